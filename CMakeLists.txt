@@ -1,0 +1,48 @@
+cmake_minimum_required(VERSION 3.25)
+project(ninefold VERSION 0.1.0 LANGUAGES C CXX) # ITK's HDF5 look-up needs C.
+
+include(CheckLanguage)
+if(NOT DEFINED NINEFOLD_CUDA)
+  check_language(CUDA)
+endif()
+if(CMAKE_CUDA_COMPILER)
+  set(cuda_found ON)
+endif()
+option(NINEFOLD_CUDA "Build the CUDA back end" ${cuda_found})
+option(NINEFOLD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# Only the kernels gain from -O3; elsewhere it costs compile time and buys nothing.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow>")
+
+if(NINEFOLD_CUDA)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+    # Turing, Ampere (whose code Ada runs) and Hopper; later chips compile the PTX.
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+  endif()
+  set(CMAKE_CUDA_STANDARD 20)
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Static) # So that the program starts where there is no driver.
+  enable_language(CUDA)
+endif()
+
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(TBB REQUIRED)
+
+add_subdirectory(transforms)
+add_subdirectory(kernels)
+add_subdirectory(pipeline)
+add_subdirectory(apps)
+if(NINEFOLD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,38 @@
+name: ninefold
+channels:
+  - conda-forge
+dependencies:
+  # Tool chain
+  - gxx=14
+  - sysroot_linux-64=2.28
+  - cmake=4
+  - ninja=1.13
+  - cuda-nvcc=13.0
+  - cuda-cudart-dev=13.0
+  - cuda-cudart-static=13.0
+  - cuda-cccl=13.0
+  # Libraries
+  - libitk-devel=5.4.7
+  - eigen=5.0
+  - libboost-devel=1.91
+  - libhwy=1.4
+  - tbb-devel=2023
+  - nlohmann_json=3.12
+  - libdeflate=1.25
+  - zlib-ng=2.3
+  # Tests, sample scans and the demo
+  - gtest=1.17
+  - gmock=1.17
+  - python=3.12
+  - numpy=2
+  - scipy=1
+  - nibabel=5.4
+  - nilearn=0.14
+  - pydicom=3
+  - matplotlib-base=3
+  - pytest=9
+  # Linters
+  - clang-format=22
+  - clang-tools=22
+  - ruff=0.16
+  - mypy=1.20

@@ -1,0 +1,1 @@
+add_library(ninefold_kernels INTERFACE)

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ninefold/options.h"
+
+namespace ninefold {
+
+class Backend;
+
+/// Opens the back end. For CUDA this creates the context, which is slow enough to be worth doing
+/// on another thread while the files load. Asking for a GPU that cannot be used throws InputError
+/// with the reason. A back end serves one call at a time.
+std::shared_ptr<Backend> open_backend(const Device& device);
+
+/// Such as "cpu (2 threads, AVX2)" or "cuda:0 (NVIDIA H200)".
+std::string backend_name(const Backend& backend);
+
+/// The number of CPU threads that `device` stands for.
+int thread_count(const Device& device);
+
+struct GpuSurvey {
+  std::vector<std::string> names;  ///< By index.
+  std::string problem;             ///< Why there are none, if so.
+};
+GpuSurvey survey_gpus();
+
+}  // namespace ninefold

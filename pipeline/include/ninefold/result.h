@@ -1,0 +1,106 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ninefold/geometry.h"
+#include "ninefold/image.h"
+#include "ninefold/options.h"
+
+namespace ninefold {
+
+enum class Verdict : std::uint8_t { confident, ambiguous, no_match };
+
+/// A reason or a warning: a code for programs and a sentence for people.
+struct Note {
+  std::string code;
+  std::string message;
+};
+
+/// A distinct pose that also fits.
+struct Rival {
+  Affine moving_from_fixed = Affine::Identity();
+  double score = 0;
+  double distance_mm = 0;  ///< RMS from the answer, over the smaller scan's foreground.
+};
+
+struct Axis {
+  std::string name;
+  std::int64_t count = 1;
+  /// Each node's value, where it is one number. Rotations over the whole sphere have none.
+  std::vector<double> values;
+};
+
+/// The grid that was scored. It has no axes after a local search.
+struct GridSummary {
+  std::vector<Axis> axes;
+  std::int64_t samples = 0;
+  std::int64_t candidates = 0;
+};
+
+/// Scores over `axes`, the first running fastest.
+struct Fitness {
+  std::string description;  ///< Which score, and which projection if it is one.
+  std::vector<Axis> axes;
+  std::vector<float> values;
+  /// Where the nodes lie in the world, if the axes are three translations.
+  std::optional<Grid> grid;
+};
+
+/// The fitness volume seen from three sides, and the score near the answer.
+struct Landscape {
+  /// A node of three parameters, with the best fitness over the other six.
+  struct Node {
+    Vector3 at = Vector3::Zero();
+    float fitness = 0;
+  };
+  /// Where a finalist stands in each of the three views.
+  struct Mark {
+    Vector3 rotation_deg = Vector3::Zero();
+    Vector3 position_mm = Vector3::Zero();
+    Vector3 scale = Vector3::Ones();
+  };
+  /// The score as one of the nine numbers moves away from the answer.
+  struct Profile {
+    std::vector<double> offsets;  ///< Degrees, millimetres or scale.
+    std::vector<double> scores;
+  };
+
+  // The three lists are empty after a local search.
+  std::vector<Node> rotations;  ///< Rotation vectors: the axis times the angle in degrees.
+  std::vector<Node> positions;  ///< Where the smaller scan's centre falls in the other, LPS mm.
+  std::vector<Node> scales;
+  std::vector<Mark> marks;          ///< The answer, then its rivals.
+  std::array<Profile, 9> profiles;  ///< rx ry rz tx ty tz sx sy sz.
+};
+
+struct StageTime {
+  std::string stage;
+  double seconds = 0;
+};
+
+struct Result {
+  Affine moving_from_fixed = Affine::Identity();  ///< In LPS mm.
+  Frame frame;
+  Parameters parameters;
+  std::array<bool, 3> scale_held{};  ///< Axes not fitted, by request or for want of evidence.
+
+  Verdict verdict = Verdict::no_match;
+  std::vector<Note> reasons;
+  std::vector<Note> warnings;
+  double score = 0;                   ///< On the same scale as the rivals' scores.
+  std::vector<Rival> rivals;          ///< Best first.
+  double overlap = 0;                 ///< The share of the smaller foreground that both scans hold.
+  Metric metric = Metric::automatic;  ///< The score that placed the answer.
+
+  GridSummary grid;
+  std::string device;
+  std::vector<StageTime> seconds;
+  std::optional<Landscape> landscape;
+  std::optional<Fitness> fitness;
+};
+
+}  // namespace ninefold

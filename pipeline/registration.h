@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+
+#include "ninefold/image.h"
+#include "ninefold/options.h"
+#include "ninefold/result.h"
+
+namespace ninefold {
+
+class Backend;
+class Subject;
+
+/// Throws InputError for options that contradict each other or a grid that is past the limits.
+/// It needs no image, so a caller can refuse before reading any.
+void validate(const Options& options);
+
+/// Measures a scan and puts it on the back end. The subject can be registered any number of times
+/// on that back end. Throws InputError for a constant image or a mask that covers none of it; the
+/// caller adds the file's name.
+std::shared_ptr<const Subject> prepare(Backend& backend, const Scan& scan);
+
+Result register_subjects(Backend& backend, const Subject& fixed, const Subject& moving,
+                         const Options& options, const Monitor& monitor = {});
+
+}  // namespace ninefold
