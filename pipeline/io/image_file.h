@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ninefold/image.h"
+#include "ninefold/result.h"
+#include "pipeline/io/voxels.h"
+
+// Every function here may be called from several threads at once. Bad input throws InputError,
+// whose message starts with the file's name.
+namespace ninefold::io {
+
+/// NIfTI's names for the space of each matrix: 1 scanner, 2 aligned, 3 Talairach, 4 MNI, ...
+struct FormCodes {
+  int qform = 1;
+  int sform = 1;
+};
+
+/// What a file says of its image.
+struct ImageHeader {
+  Grid grid;
+  std::int64_t frames = 1;
+  double frame_step_s = 1;
+  VoxelType type = VoxelType::float32;  ///< As stored.
+  Rescale rescale;
+  FormCodes codes;
+  std::string format;                        ///< Such as "NIfTI" or "DICOM".
+  std::vector<std::filesystem::path> files;  ///< Every file that the image is read from.
+  std::vector<Note> warnings;                ///< Each message names the file.
+
+  /// The type that holds the values: the stored one, or float32 for scaled integers.
+  [[nodiscard]] VoxelType value_type() const {
+    return is_integer(type) && !rescale.is_identity() ? VoxelType::float32 : type;
+  }
+};
+
+/// One frame of a 4-D image, counted from 0, or their mean.
+struct FrameChoice {
+  std::int64_t index = 0;
+  bool mean = false;
+};
+
+struct ReadOptions {
+  std::optional<FrameChoice> frame;   ///< By default frame 0, with a warning if there are more.
+  std::optional<std::string> series;  ///< A DICOM series' number or UID.
+  std::optional<Vector3> spacing_mm;  ///< Replaces the file's voxel size.
+  /// How messages spell these three options: "--fixed-" gives "--fixed-series".
+  std::string option_prefix = "--";
+};
+
+/// "N" or "mean".
+FrameChoice parse_frame(std::string_view text);
+/// "X,Y,Z", or one number for all three.
+Vector3 parse_spacing(std::string_view text);
+
+/// Reads no voxels.
+ImageHeader read_header(const std::filesystem::path& path, const ReadOptions& options = {});
+
+/// An image as a file holds it: every frame, in the stored type, not yet rescaled.
+struct StoredImage {
+  ImageHeader header;
+  Voxels voxels;
+};
+StoredImage read_stored(const std::filesystem::path& path, const ReadOptions& options = {});
+
+/// One frame as finite floats: NaN and infinity become the background.
+struct LoadedImage {
+  Image image;
+  ImageHeader header;
+};
+LoadedImage read_image(const std::filesystem::path& path, const ReadOptions& options = {});
+
+/// The value that stands for "nothing here" in this image: air in CT, and usually 0 otherwise.
+float background_value(const Image& image);
+
+/// Throws InputError unless the name picks a format that is written and that can hold `grid`.
+void check_image_name(const std::filesystem::path& path, const std::optional<Grid>& grid = {});
+
+/// The writers pick the format by the name, and the file appears whole or not at all. A failure to
+/// write, such as a full disk, is not an InputError.
+void write_stored(const std::filesystem::path& path, const StoredImage& image);
+/// Pass the moving header's `value_type()` and the fixed header's `codes` for a resampled image.
+void write_image(const std::filesystem::path& path, const Image& image, VoxelType type,
+                 const FormCodes& codes = {});
+
+}  // namespace ninefold::io

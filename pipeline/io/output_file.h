@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string_view>
+
+namespace ninefold::io {
+
+/// To be called before any long work. Throws InputError if an output cannot be created, is named
+/// twice, or would replace an input under any of its names. It leaves nothing on the disk, and
+/// expects each output's folder to exist.
+void check_outputs(std::span<const std::filesystem::path> outputs,
+                   std::span<const std::filesystem::path> inputs);
+
+/// A file that is written under a temporary name beside its own, and takes its name in `commit`.
+/// Until then any older file stays as it was, and destruction removes the temporary one.
+/// A failure to write throws std::system_error, which names the file.
+class OutputFile {
+ public:
+  /// Throws InputError if no file can be created there.
+  explicit OutputFile(std::filesystem::path path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile(OutputFile&&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  OutputFile& operator=(OutputFile&&) = delete;
+  ~OutputFile();
+
+  /// For a library that opens the file itself. It ends as the real name does, in lower case.
+  [[nodiscard]] const std::filesystem::path& temporary_path() const { return temporary_; }
+  void append(std::span<const std::byte> bytes);
+  void append(std::string_view text) { append(std::as_bytes(std::span(text))); }
+  void commit();
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path target_;
+  std::filesystem::path temporary_;
+  int descriptor_ = -1;
+};
+
+/// Writes `content` through an OutputFile.
+void write_file(const std::filesystem::path& path, std::string_view content);
+
+/// Removes the temporary file of every OutputFile that is open. It is safe in a signal handler,
+/// which a program installs for SIGINT, SIGTERM and SIGHUP and which then ends the process.
+void remove_unfinished_outputs() noexcept;
+
+}  // namespace ninefold::io
