@@ -1,0 +1,13 @@
+#pragma once
+
+#include "apps/cli/arguments.h"
+#include "apps/cli/command.h"
+#include "ninefold/options.h"
+
+namespace ninefold::cli {
+
+/// --device, --threads and --quiet, for every command that computes.
+OptionGroup device_options();
+Device read_device(const Arguments& arguments);
+
+}  // namespace ninefold::cli
