@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kernels/math/direct_score.h"
+#include "kernels/math/filtering.h"
+#include "kernels/math/orientation_sums.h"
+#include "kernels/math/patch_sums.h"
+#include "kernels/math/peak_rule.h"
+#include "kernels/math/product.h"
+#include "kernels/math/resampling.h"
+
+namespace ninefold {
+
+/// An array in a back end's memory. Copies share it, and it may outlive the back end.
+template <class T>
+struct Buffer {
+  std::shared_ptr<T> memory;
+  std::int64_t size = 0;
+
+  [[nodiscard]] T* data() const { return memory.get(); }
+};
+
+/// Told the share of a long kernel that is done, on the calling thread. It may throw to stop.
+using Tick = std::function<void(double fraction)>;
+
+/// The kernels, on the CPU or on one GPU. Jobs point into the back end's own memory; spans and
+/// vectors are the host's. Calls take effect in order, and give the same bits on every run.
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  Backend(Backend&&) = delete;
+  Backend& operator=(Backend&&) = delete;
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual std::string name() const = 0;
+  /// How many bytes one piece of tiled work may take.
+  [[nodiscard]] virtual std::int64_t memory_budget() const = 0;
+  /// Returns once all earlier calls have finished.
+  virtual void wait() = 0;
+
+  template <class T>
+  Buffer<T> allocate(std::int64_t count) {
+    return {std::static_pointer_cast<T>(allocate_bytes(count * sizeof(T))), count};
+  }
+  /// Copies only if the back end cannot read the host's memory.
+  template <class T>
+  Buffer<const T> share(std::shared_ptr<const T> host, std::int64_t count) {
+    return {std::static_pointer_cast<const T>(share_bytes(std::move(host), count * sizeof(T))),
+            count};
+  }
+  template <class T>
+  Buffer<const T> upload(std::vector<T> values) {
+    const auto owner = std::make_shared<const std::vector<T>>(std::move(values));
+    return share(std::shared_ptr<const T>(owner, owner->data()), std::ssize(*owner));
+  }
+  template <class T>
+  auto download(const Buffer<T>& buffer) {
+    std::vector<std::remove_const_t<T>> values(buffer.size);
+    read_bytes(buffer.data(), values.data(), values.size() * sizeof(T));
+    return values;
+  }
+  virtual void read_bytes(const void* memory, void* host, std::size_t bytes) = 0;
+
+  // Stencils.
+  virtual void filter(const FilterJob& job, const Taps& taps) = 0;
+  virtual void convolve(const ConvolveJob& job) = 0;
+  virtual void resample(const ResampleJob& job) = 0;
+
+  // One output for each voxel or point.
+  virtual void map(const OrientJob& job) = 0;
+  virtual void map(const EnergyJob& job) = 0;
+  virtual void map(const SampleJob& job) = 0;
+  virtual void map(const SampleFeaturesJob& job) = 0;
+  virtual void map(const MaximaJob& job) = 0;
+
+  // The grid, in one launch, and its best peaks in rank order.
+  virtual void score_grid(const ProductJob& job, const Tick& tick) = 0;
+  virtual void score_grid(const DirectJob& job, const Tick& tick) = 0;
+  virtual std::vector<PeakKey> find_peaks(const PeakJob& job) = 0;
+
+  // Scores of many poses in one launch, as sums by [pose][chunk] or counts by [pose][cell].
+  virtual std::vector<OrientationJob::Sums> sum(const OrientationJob& job,
+                                                std::span<const OrientationJob::Pose> poses) = 0;
+  virtual std::vector<PatchSums> sum(const CorrelationJob& job,
+                                     std::span<const PatchPose> poses) = 0;
+  virtual std::vector<PatchSums> sum(const HistogramSlopeJob& job,
+                                     std::span<const HistogramSlopeJob::Pose> poses) = 0;
+  virtual std::vector<std::uint64_t> histograms(const PatchSet& set,
+                                                std::span<const PatchPose> poses) = 0;
+
+ private:
+  virtual std::shared_ptr<void> allocate_bytes(std::size_t bytes) = 0;
+  virtual std::shared_ptr<const void> share_bytes(std::shared_ptr<const void> host,
+                                                  std::size_t bytes) = 0;
+};
+
+std::unique_ptr<Backend> make_cpu_backend(int threads);
+/// Throws std::runtime_error if the GPU cannot be used.
+std::unique_ptr<Backend> make_cuda_backend(int index);
+/// The GPUs' names. Throws std::runtime_error with the reason if there are none.
+std::vector<std::string> cuda_device_names();
+
+}  // namespace ninefold

@@ -1,0 +1,15 @@
+// Stands in for the CUDA back end in a build without the toolkit.
+
+#include <stdexcept>
+
+#include "kernels/backend.h"
+
+namespace ninefold {
+
+constexpr const char* kAbsent = "this build has no CUDA support";
+
+std::vector<std::string> cuda_device_names() { throw std::runtime_error(kAbsent); }
+
+std::unique_ptr<Backend> make_cuda_backend(int /*index*/) { throw std::runtime_error(kAbsent); }
+
+}  // namespace ninefold

@@ -1,0 +1,84 @@
+#pragma once
+
+#include "kernels/math/feature.h"
+
+namespace ninefold {
+
+/// The sums behind the orientation score and its gradient, over a chunk of the probe's points.
+///
+/// Like every sums job it names a `Pose`, the `Sums` of one chunk (all floats), and an
+/// `Accumulator` that takes the items one at a time. A back end adds the loops.
+struct OrientationJob {
+  static constexpr int kChunk = 2048;
+
+  FeatureView other;
+  const FeaturePoint* points = nullptr;
+  std::int64_t count = 0;
+
+  [[nodiscard]] NINEFOLD_SHARED std::int64_t item_count() const { return count; }
+
+  struct Pose {
+    FeatureTurn turn;
+    Affine3f index_from_point;
+  };
+
+  /// Slopes are derivatives by the twelve entries of `index_from_point`, by columns.
+  struct Sums {
+    float agreement;
+    float energy;
+    std::array<float, 12> agreement_slope;
+    std::array<float, 12> energy_slope;
+    /// [i][j] is the sum of the probe's unturned channel i times the other's channel j.
+    std::array<std::array<float, kChannels>, kChannels> products;
+  };
+
+  class Accumulator {
+   public:
+    NINEFOLD_SHARED void add(const OrientationJob& job, const Pose& pose, std::int64_t i) {
+      const FeaturePoint& point = job.points[i];
+      const Float3 at = pose.index_from_point * point.at;
+      if (!is_within(job.other, at)) {
+        return;
+      }
+      const Sloped<Channels> seen = sloped_feature(job.other, at);
+      const Channels probe = turned(pose.turn, point.q);
+      value_ = value_ + tally(probe, seen.value);
+      add_slope(0, tally(probe, seen.dx), point.at);
+      add_slope(1, tally(probe, seen.dy), point.at);
+      add_slope(2, tally(probe, seen.dz), point.at);
+      for (int c = 0; c < kChannels; ++c) {
+        products_[c] = products_[c] + point.q[c] * seen.value;
+      }
+    }
+
+    [[nodiscard]] NINEFOLD_SHARED Sums sums() const {
+      Sums result{agreement_of(value_), energy_of(value_), {}, {}, {}};
+      for (int i = 0; i < 12; ++i) {
+        result.agreement_slope[i] = agreement_of(slopes_[i]);
+        result.energy_slope[i] = energy_of(slopes_[i]);
+      }
+      for (int i = 0; i < kChannels; ++i) {
+        for (int j = 0; j < kChannels; ++j) {
+          result.products[i][j] = products_[i][j];
+        }
+      }
+      return result;
+    }
+
+   private:
+    NINEFOLD_SHARED void add_slope(int row, const Tally& slope, Float3 at) {
+      slopes_[row] = slopes_[row] + at.x * slope;
+      slopes_[row + 3] = slopes_[row + 3] + at.y * slope;
+      slopes_[row + 6] = slopes_[row + 6] + at.z * slope;
+      slopes_[row + 9] = slopes_[row + 9] + slope;
+    }
+
+    Tally value_{};
+    // NOLINTBEGIN(*-avoid-c-arrays): a template argument would lose the vector attribute.
+    Tally slopes_[12]{};
+    Channels products_[kChannels]{};
+    // NOLINTEND(*-avoid-c-arrays)
+  };
+};
+
+}  // namespace ninefold

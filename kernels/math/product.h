@@ -1,0 +1,59 @@
+#pragma once
+
+#include "kernels/math/feature.h"
+
+namespace ninefold {
+
+/// With dilation s, a rotation takes sample u to the probe's index centre + left diag(s) right u.
+struct RotationNode {
+  FeatureTurn turn;  ///< From the probe's orientation to the other's.
+  Linear3f left;
+  Linear3f right;
+};
+
+/// The whole grid as one matrix product. Row l = rotation * dilation_count + dilation holds the
+/// probe's turned features at the samples; column t holds the other's, translated:
+///
+///     fitness[l][t] = sum_u P_l(u) . O(t + u) / sqrt(floor + sum_u |P_l(u)|^2 |O(t + u)|^2)
+///
+/// Samples and translations share one lattice, so O(t + u) is
+/// lattice[column_offsets[t] + sample_offsets[u]].
+struct ProductJob {
+  FeatureView probe;
+  Float3 probe_centre;
+  const RotationNode* rotations = nullptr;
+  std::int64_t rotation_count = 0;
+  const Float3* dilations = nullptr;
+  std::int64_t dilation_count = 0;
+
+  const Float3* samples = nullptr;
+  const std::int64_t* sample_offsets = nullptr;
+  std::int64_t sample_count = 0;
+
+  const Feature* lattice = nullptr;
+  const std::int64_t* column_offsets = nullptr;
+  std::int64_t column_count = 0;
+
+  float* fitness = nullptr;
+
+  [[nodiscard]] NINEFOLD_SHARED std::int64_t row_count() const {
+    return rotation_count * dilation_count;
+  }
+  [[nodiscard]] NINEFOLD_SHARED const RotationNode& rotation_of(std::int64_t row) const {
+    return rotations[row / dilation_count];
+  }
+  [[nodiscard]] NINEFOLD_SHARED Affine3f index_from_sample(std::int64_t row) const {
+    const RotationNode& rotation = rotation_of(row);
+    return {scaled_product(rotation.left, dilations[row % dilation_count], rotation.right),
+            probe_centre};
+  }
+  [[nodiscard]] NINEFOLD_SHARED const Feature& other(std::int64_t sample,
+                                                     std::int64_t column) const {
+    return lattice[column_offsets[column] + sample_offsets[sample]];
+  }
+};
+
+/// Each back end stores the columns as six 16-bit numbers a sample.
+inline constexpr std::int64_t kProductBytesPerSample = 12;
+
+}  // namespace ninefold

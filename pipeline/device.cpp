@@ -1,0 +1,60 @@
+#include "pipeline/device.h"
+
+#include <oneapi/tbb/info.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <format>
+
+#include "kernels/backend.h"
+#include "ninefold/error.h"
+
+namespace ninefold {
+
+int thread_count(const Device& device) {
+  // TBB counts the cores that the affinity mask and the control group allow.
+  int allowed = tbb::info::default_concurrency();
+  if (device.threads) {
+    if (*device.threads < 1) {
+      throw InputError(std::format("--threads must be at least 1, not {}", *device.threads));
+    }
+    return std::min(*device.threads, allowed);
+  }
+  // Schedulers that do not pin their jobs state the allocation instead.
+  for (const char* name : {"SLURM_CPUS_PER_TASK", "NSLOTS", "PBS_NUM_PPN", "NCPUS",
+                           "LSB_DJOB_NUMPROC", "OMP_NUM_THREADS"}) {
+    if (const char* text = std::getenv(name); text != nullptr) {  // NOLINT(concurrency-mt-unsafe)
+      if (const long given = std::strtol(text, nullptr, 10); given > 0 && given < allowed) {
+        allowed = static_cast<int>(given);
+      }
+    }
+  }
+  return allowed;
+}
+
+std::shared_ptr<Backend> open_backend(const Device& device) {
+  const int threads = thread_count(device);
+  if (device.kind != Device::Kind::cpu) {
+    try {
+      return make_cuda_backend(device.index);
+    } catch (const std::runtime_error& problem) {
+      if (device.kind == Device::Kind::cuda) {
+        throw InputError(std::format("cannot use GPU {}: {}. Use --device cpu to run without it",
+                                     device.index, problem.what()));
+      }
+    }
+  }
+  return make_cpu_backend(threads);
+}
+
+std::string backend_name(const Backend& backend) { return backend.name(); }
+
+GpuSurvey survey_gpus() {
+  try {
+    return {.names = cuda_device_names(), .problem = {}};
+  } catch (const std::runtime_error& problem) {
+    return {.names = {}, .problem = problem.what()};
+  }
+}
+
+}  // namespace ninefold
