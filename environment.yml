@@ -20,6 +20,11 @@ dependencies:
   - nlohmann_json=3.12
   - libdeflate=1.25
   - zlib-ng=2.3
+  - libpng=1.6
+  - libjpeg-turbo=3
+  - freetype=2.14
+  - font-ttf-dejavu-sans-mono=2.37 # Also holds DejaVu Sans, which labels the snapshot.
+  - simdutf=8.2
   # Tests, sample scans and the demo
   - gtest=1.17
   - gmock=1.17
@@ -31,6 +36,7 @@ dependencies:
   - pydicom=3
   - matplotlib-base=3
   - pytest=9
+  - playwright-python=1.58
   # Linters
   - clang-format=22
   - clang-tools=22
