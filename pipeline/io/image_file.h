@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -49,7 +50,8 @@ struct ReadOptions {
   std::optional<FrameChoice> frame;   ///< By default frame 0, with a warning if there are more.
   std::optional<std::string> series;  ///< A DICOM series' number or UID.
   std::optional<Vector3> spacing_mm;  ///< Replaces the file's voxel size.
-  /// How messages spell these three options: "--fixed-" gives "--fixed-series".
+  bool require_spacing = true;  ///< Otherwise a file with no voxel size gets 1 mm, and a warning.
+  /// How messages spell these options: "--fixed-" gives "--fixed-series".
   std::string option_prefix = "--";
 };
 
@@ -58,7 +60,7 @@ FrameChoice parse_frame(std::string_view text);
 /// "X,Y,Z", or one number for all three.
 Vector3 parse_spacing(std::string_view text);
 
-/// Reads no voxels.
+/// Reads no voxels, so it does not notice every kind of damage.
 ImageHeader read_header(const std::filesystem::path& path, const ReadOptions& options = {});
 
 /// An image as a file holds it: every frame, in the stored type, not yet rescaled.
@@ -68,7 +70,7 @@ struct StoredImage {
 };
 StoredImage read_stored(const std::filesystem::path& path, const ReadOptions& options = {});
 
-/// One frame as finite floats: NaN and infinity become the background.
+/// One frame as finite floats: NaN, infinity and CT padding become the background.
 struct LoadedImage {
   Image image;
   ImageHeader header;
@@ -84,6 +86,9 @@ void check_image_name(const std::filesystem::path& path, const std::optional<Gri
 /// The writers pick the format by the name, and the file appears whole or not at all. A failure to
 /// write, such as a full disk, is not an InputError.
 void write_stored(const std::filesystem::path& path, const StoredImage& image);
+/// Asks for each frame in turn, converts it to the header's type, and holds only one at a time.
+void write_frames(const std::filesystem::path& path, const ImageHeader& header,
+                  const std::function<Voxels(std::int64_t frame)>& frame);
 /// Pass the moving header's `value_type()` and the fixed header's `codes` for a resampled image.
 void write_image(const std::filesystem::path& path, const Image& image, VoxelType type,
                  const FormCodes& codes = {});

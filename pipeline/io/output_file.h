@@ -26,8 +26,6 @@ class OutputFile {
   OutputFile& operator=(OutputFile&&) = delete;
   ~OutputFile();
 
-  /// For a library that opens the file itself. It ends as the real name does, in lower case.
-  [[nodiscard]] const std::filesystem::path& temporary_path() const { return temporary_; }
   void append(std::span<const std::byte> bytes);
   void append(std::string_view text) { append(std::as_bytes(std::span(text))); }
   void commit();

@@ -47,6 +47,9 @@ std::filesystem::path transform_path(std::string_view name);
 /// does not settle it.
 TransformFormat check_transform_name(std::string_view name);
 
+/// Whether the name, or else the file's start, is that of a transform rather than an image.
+bool is_transform(std::string_view name);
+
 /// Throws InputError for a file that is damaged, ambiguous, not linear or not invertible.
 TransformFile read_transform(std::string_view name, const ImagePair& images = {});
 

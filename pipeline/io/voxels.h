@@ -69,6 +69,8 @@ class Voxels {
   /// Allocates without filling. Throws InputError if they cannot fit in this process's memory.
   Voxels(VoxelType type, std::int64_t count);
   Voxels(VoxelType type, std::int64_t count, std::shared_ptr<std::byte> memory);
+  /// Looks at `values`, which must outlive the view and are not to be changed through it.
+  static Voxels view(std::span<const float> values);
 
   [[nodiscard]] VoxelType type() const { return type_; }
   [[nodiscard]] std::int64_t count() const { return count_; }
@@ -92,5 +94,11 @@ class Voxels {
 /// Copies `from` into `to`, which has as many voxels, with `rescale` applied. Integers are rounded
 /// to nearest and clamped to their range, and NaN becomes 0 in them.
 void convert(const Voxels& from, const Rescale& rescale, const Voxels& to);
+/// Between big- and little-endian, in place.
+void swap_bytes(const Voxels& voxels);
+
+/// Throws InputError, starting with `subject`, if `bytes` is more than the machine, the control
+/// group or the resource limits give this process.
+void require_memory(double bytes, std::string_view subject);
 
 }  // namespace ninefold::io

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "ninefold/geometry.h"
+
+namespace ninefold::io {
+
+/// Between LPS and RAS, either way.
+inline Affine flip_xy() { return Affine(Eigen::Scaling(-1.0, -1.0, 1.0)); }
+
+/// How far the least square pair of axes is from a right angle.
+double shear_deg(const Grid& grid);
+/// Whether the shear is more than rounding in a header explains, and ITK stops accepting it.
+bool is_sheared(const Grid& grid);
+
+/// The furthest that two matrices place a voxel of `grid` apart, in mm.
+double largest_gap_mm(const Grid& grid, const Affine& other_world_from_index);
+
+/// The world axis that each index axis runs nearest to, as a signed permutation.
+Matrix3 nearest_world_axes(const Grid& grid);
+/// Where each index grows towards, such as "RAS".
+std::string orientation_letters(const Grid& grid);
+
+/// `grid` if it is not sheared. Otherwise a grid with right angles that covers it, and keeps the
+/// planes and the pixels of its slices.
+Grid orthogonal_cover(const Grid& grid);
+
+}  // namespace ninefold::io

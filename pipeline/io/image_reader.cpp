@@ -1,0 +1,178 @@
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "pipeline/io/image_file.h"
+#include "pipeline/io/image_source.h"
+#include "pipeline/io/intensities.h"
+#include "pipeline/io/refuse.h"
+#include "pipeline/io/text.h"
+
+namespace ninefold::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Small enough to stay in the cache between inflating and converting.
+constexpr std::int64_t kPieceVoxels = 1 << 17;
+
+class RunReader {
+ public:
+  explicit RunReader(const VoxelRun& run) : run_(run), stream_(run.file, run.coding, run.offset) {
+    stream_.skip(run.skip);
+  }
+  void read(const Voxels& out) {
+    if (stream_.read(out.bytes()) < out.bytes().size()) {
+      refuse_damaged(run_.file, "it is truncated, and holds fewer voxels than its header claims");
+    }
+    if (run_.big_endian) {
+      swap_bytes(out);
+    }
+  }
+  void finish() { stream_.finish(); }
+
+ private:
+  VoxelRun run_;
+  InputStream stream_;
+};
+
+void require_room(const fs::path& path, std::int64_t count, VoxelType type) {
+  require_memory(static_cast<double>(count) * static_cast<double>(type_bytes(type)),
+                 path.string() + ": the image");
+}
+
+Voxels read_all(const ImageSource& source, const fs::path& path) {
+  const ImageHeader& header = source.header;
+  const std::int64_t count = header.grid.voxel_count() * header.frames;
+  require_room(path, count, header.type);
+  if (const auto* decode = std::get_if<VoxelDecoder>(&source.voxels)) {
+    return (*decode)();
+  }
+  const Voxels voxels(header.type, count);
+  RunReader reader(std::get<VoxelRun>(source.voxels));
+  reader.read(voxels);
+  reader.finish();
+  return voxels;
+}
+
+/// Calls `visit(frame, first, piece)` over the whole image in order. The frames that are not
+/// wanted are read too, because the checksum comes after the last.
+template <typename Visit>
+void for_each_piece(const ImageSource& source, const fs::path& path, const Visit& visit) {
+  const ImageHeader& header = source.header;
+  const std::int64_t count = header.grid.voxel_count();
+  std::optional<RunReader> reader;
+  if (const auto* run = std::get_if<VoxelRun>(&source.voxels)) {
+    reader.emplace(*run);
+  }
+  const Voxels store = reader ? Voxels(header.type, kPieceVoxels) : read_all(source, path);
+  for (std::int64_t frame = 0; frame < header.frames; ++frame) {
+    for (std::int64_t first = 0; first < count; first += kPieceVoxels) {
+      const Voxels piece =
+          store.slice(reader ? 0 : (frame * count) + first, std::min(kPieceVoxels, count - first));
+      if (reader) {
+        reader->read(piece);
+      }
+      visit(frame, first, piece);
+    }
+  }
+  if (reader) {
+    reader->finish();
+  }
+}
+
+Voxels read_floats(const ImageSource& source, const fs::path& path, const FrameChoice& choice) {
+  const ImageHeader& header = source.header;
+  require_room(path, header.grid.voxel_count(), VoxelType::float32);
+  if (header.frames == 1 && header.type == VoxelType::float32 && header.rescale.is_identity()) {
+    return read_all(source, path);
+  }
+  const Voxels floats(VoxelType::float32, header.grid.voxel_count());
+  const Voxels addend(VoxelType::float32, kPieceVoxels);
+  const double share = choice.mean ? 1 / static_cast<double>(header.frames) : 1;
+  const Rescale rescale{.slope = header.rescale.slope * share,
+                        .intercept = header.rescale.intercept * share};
+  for_each_piece(source, path, [&](std::int64_t frame, std::int64_t first, const Voxels& piece) {
+    const Voxels out = floats.slice(first, piece.count());
+    if (frame == (choice.mean ? 0 : choice.index)) {
+      convert(piece, rescale, out);
+    } else if (choice.mean) {
+      convert(piece, rescale, addend.slice(0, piece.count()));
+      std::ranges::transform(out.as<float>(), addend.as<float>(), out.as<float>().begin(),
+                             std::plus());
+    }
+  });
+  return floats;
+}
+
+FrameChoice choose_frame(ImageHeader& header, const fs::path& path, const ReadOptions& options) {
+  const FrameChoice choice = options.frame.value_or(FrameChoice{});
+  if (!choice.mean && (choice.index < 0 || choice.index >= header.frames)) {
+    refuse(path, "it has no frame {}. Give {}frame a number from 0 to {}, or mean", choice.index,
+           options.option_prefix, header.frames - 1);
+  }
+  if (!options.frame && header.frames > 1) {
+    header.warnings.push_back(warning(
+        "first_frame", path,
+        std::format("it is 4-D, and frame 0 of its {} is used. Choose with {}frame N or mean",
+                    header.frames, options.option_prefix)));
+  }
+  return choice;
+}
+
+}  // namespace
+
+FrameChoice parse_frame(std::string_view text) {
+  if (text == "mean") {
+    return {.mean = true};
+  }
+  const auto number = to_number(text);
+  if (!number || *number < 0 || *number > 1e15 || *number != std::floor(*number)) {
+    throw InputError(std::format("'{}' is not a frame. Give a number from 0, or mean", text));
+  }
+  return {.index = static_cast<std::int64_t>(*number)};
+}
+
+Vector3 parse_spacing(std::string_view text) {
+  std::vector<double> sizes;
+  for (const std::string_view word : split(text, ",x ")) {
+    sizes.push_back(to_number(word).value_or(0));
+  }
+  if ((sizes.size() != 1 && sizes.size() != 3) || std::ranges::min(sizes) <= 0) {
+    throw InputError(std::format(
+        "'{}' is not a voxel size. Give three positive numbers in mm, such as 0.5,0.5,2", text));
+  }
+  return sizes.size() == 1 ? Vector3::Constant(sizes[0]) : Vector3(sizes.data());
+}
+
+ImageHeader read_header(const fs::path& path, const ReadOptions& options) {
+  return open_image(path, options).header;
+}
+
+StoredImage read_stored(const fs::path& path, const ReadOptions& options) {
+  ImageSource source = open_image(path, options);
+  Voxels voxels = read_all(source, path);
+  return {.header = std::move(source.header), .voxels = std::move(voxels)};
+}
+
+LoadedImage read_image(const fs::path& path, const ReadOptions& options) {
+  ImageSource source = open_image(path, options);
+  const Voxels floats = read_floats(source, path, choose_frame(source.header, path, options));
+  const std::span<float> values = floats.as<float>();
+  const Background background = find_background(values, source.header.grid.size);
+  if (background.is_air || !is_integer(source.header.type)) {
+    const float lowest = background.is_air ? kPaddingBelowHu : std::numeric_limits<float>::lowest();
+    for (float& value : values) {
+      value =
+          value >= lowest && value <= std::numeric_limits<float>::max() ? value : background.value;
+    }
+  }
+  Image image(source.header.grid, std::shared_ptr<const float>(floats.memory(), values.data()));
+  return {.image = std::move(image), .header = std::move(source.header)};
+}
+
+float background_value(const Image& image) {
+  return find_background(image.voxels(), image.grid().size).value;
+}
+
+}  // namespace ninefold::io

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+namespace ninefold::io {
+
+enum class ImageFormat : std::uint8_t { nifti, nrrd, metaimage, mgh };
+
+struct OutputFormat {
+  ImageFormat format = ImageFormat::nifti;
+  bool compressed = false;
+};
+
+/// By the name's ending, in any case. Throws InputError, with the choices, for any other.
+OutputFormat output_format(const std::filesystem::path& path);
+
+}  // namespace ninefold::io

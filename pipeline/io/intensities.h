@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+
+#include "ninefold/geometry.h"
+
+// What a frame's values say about it, judged from a fixed sample. Values that are not finite do
+// not count.
+namespace ninefold::io {
+
+struct Background {
+  float value = 0;
+  bool is_air = false;  ///< The values are Hounsfield units.
+};
+Background find_background(std::span<const float> voxels, const Size3& size);
+
+/// Nothing real is this far below air; scanners pad outside their field with such values.
+inline constexpr float kPaddingBelowHu = -1100;
+
+/// Whole numbers in flat patches, as in a mask or an atlas.
+bool looks_like_labels(std::span<const float> voxels);
+
+}  // namespace ninefold::io

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "pipeline/io/image_source.h"
+#include "pipeline/io/transform_formats.h"
+
+namespace ninefold::io {
+
+/// The readers that need ITK's larger libraries, GDCM or HDF5. Loading those takes about 50 ms, so
+/// they are a module of their own, in itk/, that a run on NIfTI and text files never loads.
+struct ItkModule {
+  using Path = std::filesystem::path;
+
+  /// A file or a folder. The result is empty for a folder with no DICOM file in it.
+  std::optional<ImageSource> (*open_dicom)(const Path&, const ReadOptions&);
+  /// One file of many pages, or many files of one.
+  ImageSource (*open_tiff)(const std::vector<Path>&);
+  ImageSource (*open_nrrd)(const Path&);
+  ImageSource (*open_metaimage)(const Path&);
+  ImageSource (*open_mgh)(const Path&);
+  ImageSource (*open_minc)(const Path&);
+
+  std::vector<ItkRecord> (*read_binary_transform)(const Path&);
+  std::vector<ItkRecord> (*read_hdf5_transform)(const Path&);
+  Affine (*matrix_of)(const ItkRecord&, const Path&);
+  /// These two return the file's bytes.
+  std::string (*binary_transform)(const ItkRecord&);
+  std::string (*hdf5_transform)(const ItkRecord&);
+};
+
+/// Loads the module on first use.
+const ItkModule& itk_module();
+
+}  // namespace ninefold::io

@@ -1,0 +1,270 @@
+#include "pipeline/io/nifti.h"
+
+#include <nifti1_io.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <optional>
+
+#include "pipeline/io/grids.h"
+#include "pipeline/io/refuse.h"
+#include "pipeline/io/text.h"
+
+namespace ninefold::io {
+namespace {
+
+namespace fs = std::filesystem;
+using Rows = Eigen::Matrix<float, 4, 4, Eigen::RowMajor | Eigen::DontAlign>;
+
+constexpr int kHeaderBytes = sizeof(nifti_1_header);
+constexpr int kFirstVoxelByte = kHeaderBytes + 4;
+
+/// In the order of VoxelType.
+constexpr std::array<short, 10> kDatatypes = {DT_UINT8,   DT_INT8,   DT_UINT16, DT_INT16,
+                                              DT_UINT32,  DT_INT32,  DT_UINT64, DT_INT64,
+                                              DT_FLOAT32, DT_FLOAT64};
+
+VoxelType type_of(const nifti_1_header& raw, const fs::path& path) {
+  if (const auto* found = std::ranges::find(kDatatypes, raw.datatype); found != kDatatypes.end()) {
+    return static_cast<VoxelType>(found - kDatatypes.begin());
+  }
+  if (raw.datatype == DT_RGB24 || raw.datatype == DT_RGBA32) {
+    refuse_non_scalar(path, "colours");
+  }
+  if (raw.datatype == DT_COMPLEX64 || raw.datatype == DT_COMPLEX128) {
+    refuse_non_scalar(path, "complex numbers");
+  }
+  refuse(path, "its voxel type, {} (code {}), is not supported. Save it as float32",
+         nifti_datatype_string(raw.datatype), raw.datatype);
+}
+
+void read_shape(const nifti_1_header& raw, const fs::path& path, ImageHeader& header) {
+  auto dim = std::to_array(raw.dim);
+  if (dim[0] < 1 || dim[0] >= std::ssize(dim)) {
+    refuse_damaged(path, std::format("its header claims {} axes", dim[0]));
+  }
+  std::fill(dim.begin() + 1 + dim[0], dim.end(), 1);
+  header.grid.size = {dim[1], dim[2], dim[3]};
+  header.frames = dim[4] == 0 ? 1 : dim[4];
+  const bool vectors = NIFTI_VERSION(raw) != 0 && raw.intent_code >= NIFTI_INTENT_GENMATRIX &&
+                       raw.intent_code <= NIFTI_INTENT_QUATERNION && header.frames > 1;
+  if (vectors || std::max({dim[5], dim[6], dim[7]}) > 1) {
+    refuse_non_scalar(path, "a vector at each voxel, as a warp or a tensor image does");
+  }
+}
+
+Vector3 voxel_sizes(const nifti_1_header& raw) {
+  return Vector3(raw.pixdim[1], raw.pixdim[2], raw.pixdim[3]).cwiseAbs();
+}
+
+Affine sform_of(const nifti_1_header& raw) {
+  Affine ras = Affine::Identity();
+  ras.matrix().row(0) = Eigen::RowVector4f(std::data(raw.srow_x)).cast<double>();
+  ras.matrix().row(1) = Eigen::RowVector4f(std::data(raw.srow_y)).cast<double>();
+  ras.matrix().row(2) = Eigen::RowVector4f(std::data(raw.srow_z)).cast<double>();
+  return ras;
+}
+
+Affine qform_of(const nifti_1_header& raw, const Vector3& sizes) {
+  const mat44 unit =
+      nifti_quatern_to_mat44(raw.quatern_b, raw.quatern_c, raw.quatern_d, raw.qoffset_x,
+                             raw.qoffset_y, raw.qoffset_z, 1, 1, 1, raw.pixdim[0] < 0 ? -1 : 1);
+  return Affine(Rows(&unit.m[0][0]).cast<double>()) * Eigen::Scaling(sizes);
+}
+
+/// The stored voxel sizes, or 1 mm where they are missing.
+Vector3 needed_sizes(const nifti_1_header& raw, ImageSource& source) {
+  const Vector3 sizes = voxel_sizes(raw);
+  source.has_spacing = sizes.allFinite() && sizes.minCoeff() > 0;
+  return source.has_spacing ? sizes : Vector3::Ones();
+}
+
+/// As SPM, FSL and nibabel read it: radiological, about SPM's origin or else the centre.
+Affine place_analyze(const nifti_1_header& raw, const fs::path& path, ImageSource& source,
+                     bool big_endian) {
+  constexpr std::size_t kOriginatorByte = 253;
+  std::array<std::int16_t, 3> origin{};
+  std::memcpy(origin.data(), std::as_bytes(std::span(&raw, 1)).subspan(kOriginatorByte).data(),
+              sizeof origin);
+  if (big_endian) {
+    nifti_swap_2bytes(origin.size(), origin.data());
+  }
+  const Eigen::Array3d size(raw.dim[1], raw.dim[2], raw.dim[3]);
+  const Eigen::Array3d stated(origin[0], origin[1], origin[2]);
+  const bool usable = (stated != 0).any() && (stated > -size).all() && (stated < 2 * size).all();
+  const Vector3 zero = usable ? Vector3(stated - 1) : Vector3((size - 1) / 2);
+  source.header.warnings.push_back(
+      warning("no_orientation", path,
+              "Analyze 7.5 does not record the orientation, so left and right are unknown. It is "
+              "taken as radiological (LAS). Check the result, or go back to the DICOM files"));
+  source.itk_differs = "they assume another orientation for Analyze";
+  const Vector3 steps = needed_sizes(raw, source).cwiseProduct(Vector3(-1, 1, 1));
+  return Affine(Eigen::Scaling(steps)) * Eigen::Translation3d(-zero);
+}
+
+Affine place_nifti(const nifti_1_header& raw, const fs::path& path, ImageSource& source) {
+  source.header.codes = {.qform = std::max<int>(raw.qform_code, 0),
+                         .sform = std::max<int>(raw.sform_code, 0)};
+  if (raw.sform_code > 0) {
+    const Grid grid{.size = source.header.grid.size, .world_from_index = sform_of(raw)};
+    const Vector3 sizes = grid.spacing_mm();
+    // A quaternion in floats is this coarse near half a turn, where many scans lie.
+    const double slack = 1e-3 * (grid.centre_mm() - grid.world_from_index.translation()).norm();
+    if (is_sheared(grid)) {
+      return grid.world_from_index;
+    }
+    if (raw.qform_code > 0 && largest_gap_mm(grid, qform_of(raw, voxel_sizes(raw))) > 2 * slack) {
+      source.itk_differs =
+          "its sform and qform disagree; the sform is used here, and they can "
+          "take the qform";
+    } else if (!voxel_sizes(raw).cwiseQuotient(sizes).isOnes(1e-3)) {
+      source.itk_differs =
+          "its sform and pixdim disagree on the voxel size; the sform is used "
+          "here, and they take pixdim, as FSL does";
+    }
+    return grid.world_from_index;
+  }
+  if (raw.qform_code > 0) {
+    return qform_of(raw, needed_sizes(raw, source));
+  }
+  source.header.warnings.push_back(
+      warning("no_orientation", path,
+              "it has neither an sform nor a qform, so its orientation, and left and right, are "
+              "unknown. It is placed by its voxel sizes alone, as RAS"));
+  source.itk_differs = "they assume another orientation for a file that has none";
+  return Affine(Eigen::Scaling(needed_sizes(raw, source)));
+}
+
+double unit_factor(int unit) {
+  switch (unit) {
+    case NIFTI_UNITS_METER:
+      return 1e3;
+    case NIFTI_UNITS_MICRON:
+    case NIFTI_UNITS_MSEC:
+      return 1e-3;
+    case NIFTI_UNITS_USEC:
+      return 1e-6;
+    default:
+      return 1;
+  }
+}
+
+void set_forms(nifti_1_header& raw, const ImageHeader& header) {
+  const Grid& grid = header.grid;
+  const Affine ras = flip_xy() * grid.world_from_index;
+  const Rows rows = ras.matrix().cast<float>();
+  Eigen::Map<Eigen::RowVector4f>(std::data(raw.srow_x)) = rows.row(0);
+  Eigen::Map<Eigen::RowVector4f>(std::data(raw.srow_y)) = rows.row(1);
+  Eigen::Map<Eigen::RowVector4f>(std::data(raw.srow_z)) = rows.row(2);
+  mat44 matrix{};
+  Eigen::Map<Rows>{&matrix.m[0][0]} = rows;
+  nifti_mat44_to_quatern(matrix, &raw.quatern_b, &raw.quatern_c, &raw.quatern_d, &raw.qoffset_x,
+                         &raw.qoffset_y, &raw.qoffset_z, &raw.pixdim[1], &raw.pixdim[2],
+                         &raw.pixdim[3], &raw.pixdim[0]);
+  raw.qform_code = static_cast<short>(header.codes.qform);
+  raw.sform_code = static_cast<short>(header.codes.sform);
+  const bool placed_without_sform = header.codes.qform > 0
+                                        ? !is_sheared(grid)
+                                        : ras.isApprox(Affine(Eigen::Scaling(grid.spacing_mm())));
+  if (header.codes.sform == 0 && !placed_without_sform) {
+    raw.sform_code = NIFTI_XFORM_ALIGNED_ANAT;
+  }
+}
+
+}  // namespace
+
+fs::path partner_file(const fs::path& path, const std::string& extension) {
+  const bool zipped = lower_case(path.extension().string()) == ".gz";
+  const fs::path stem = path.parent_path() / (zipped ? path.stem() : path).stem();
+  std::string capitals = extension;
+  std::ranges::transform(extension.substr(1), capitals.begin() + 1,
+                         [](char letter) { return static_cast<char>(letter - 'a' + 'A'); });
+  // The partner that is compressed as this file is comes first.
+  for (const bool gzip : {zipped, !zipped}) {
+    for (const std::string& ending :
+         {extension + (gzip ? ".gz" : ""), capitals + (gzip ? ".GZ" : "")}) {
+      if (fs::path partner = stem.string() + ending; fs::exists(partner)) {
+        return partner;
+      }
+    }
+  }
+  refuse(path, "it is half of a pair, and {}{} is missing. Keep the two files together",
+         stem.string(), extension);
+}
+
+ImageSource open_nifti(const fs::path& path) {
+  const auto coding = InputStream::coding_of(path);
+  nifti_1_header raw{};
+  if (InputStream(path, coding).read(std::as_writable_bytes(std::span(&raw, 1))) < sizeof raw) {
+    refuse_damaged(path, "it is truncated inside its header");
+  }
+  const bool big_endian = raw.sizeof_hdr != kHeaderBytes;
+  const bool analyze = NIFTI_VERSION(raw) == 0;
+  if (big_endian) {
+    swap_nifti_header(&raw, analyze ? 0 : 1);
+  }
+  ImageSource source;
+  ImageHeader& header = source.header;
+  header.format = analyze ? "Analyze 7.5" : "NIfTI";
+  header.type = type_of(raw, path);
+  read_shape(raw, path, header);
+  if (std::isnormal(raw.scl_slope)) {  // SPM keeps its scale factor here in Analyze too.
+    header.rescale = {.slope = raw.scl_slope,
+                      .intercept = std::isfinite(raw.scl_inter) ? raw.scl_inter : 0};
+  }
+  const int units = analyze ? 0 : raw.xyzt_units;
+  const double unit_mm = unit_factor(XYZT_TO_SPACE(units));
+  header.frame_step_s = raw.pixdim[4] * unit_factor(XYZT_TO_TIME(units));
+  header.grid.world_from_index =
+      flip_xy() * Eigen::Scaling(unit_mm) *
+      (analyze ? place_analyze(raw, path, source, big_endian) : place_nifti(raw, path, source));
+  if (unit_mm != 1 && source.itk_differs.empty()) {
+    source.itk_differs = "its unit is not the millimetre, and not all of them convert it in full";
+  }
+
+  if (!(raw.vox_offset >= 0 && raw.vox_offset < 1e15F)) {
+    refuse_damaged(path, "its header does not say where the voxels start");
+  }
+  VoxelRun run{.file = path,
+               .coding = coding,
+               .skip = static_cast<std::int64_t>(raw.vox_offset),
+               .big_endian = big_endian};
+  header.files = {path};
+  if (!analyze && NIFTI_ONEFILE(raw)) {
+    run.skip = std::max<std::int64_t>(run.skip, kFirstVoxelByte);
+  } else {  // Bare voxels may start with any bytes, so here only the name tells of compression.
+    run.file = header.files.emplace_back(partner_file(path, ".img"));
+    run.coding = lower_case(run.file.extension().string()) == ".gz" ? InputStream::Coding::deflate
+                                                                    : InputStream::Coding::raw;
+  }
+  source.voxels = run;
+  return source;
+}
+
+std::string nifti_preamble(const ImageHeader& header) {
+  nifti_1_header raw{};
+  raw.sizeof_hdr = kHeaderBytes;
+  raw.regular = 'r';
+  const auto [nx, ny, nz] = header.grid.size;
+  const std::array<std::int64_t, 8> dim = {
+      header.frames > 1 ? 4 : 3, nx, ny, nz, header.frames, 1, 1, 1};
+  std::ranges::transform(dim, std::begin(raw.dim), [](auto n) { return static_cast<short>(n); });
+  raw.datatype = kDatatypes.at(static_cast<std::size_t>(header.type));
+  raw.bitpix = static_cast<short>(8 * type_bytes(header.type));
+  std::ranges::fill(raw.pixdim, 1.0F);
+  raw.pixdim[4] = static_cast<float>(header.frame_step_s);
+  raw.vox_offset = kFirstVoxelByte;
+  raw.scl_slope = static_cast<float>(header.rescale.slope);
+  raw.scl_inter = static_cast<float>(header.rescale.intercept);
+  raw.xyzt_units = NIFTI_UNITS_MM + NIFTI_UNITS_SEC;
+  std::ranges::copy("n+1", std::begin(raw.magic));
+  set_forms(raw, header);
+  std::string bytes(kFirstVoxelByte, '\0');
+  std::memcpy(bytes.data(), &raw, sizeof raw);
+  return bytes;
+}
+
+}  // namespace ninefold::io

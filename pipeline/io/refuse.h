@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <format>
+#include <string>
+#include <utility>
+
+#include "ninefold/error.h"
+#include "ninefold/result.h"
+
+namespace ninefold::io {
+
+/// Throws InputError with the file's name before the message.
+template <typename... Values>
+[[noreturn]] void refuse(const std::filesystem::path& path, std::format_string<Values...> message,
+                         Values&&... values) {
+  throw InputError(path.string() + ": " + std::format(message, std::forward<Values>(values)...));
+}
+
+[[noreturn]] inline void refuse_damaged(const std::filesystem::path& path,
+                                        const std::string& cause) {
+  throw InputError(path.string() + ": the file is damaged: " + cause + ". Copy or export it again");
+}
+
+[[noreturn]] inline void refuse_non_scalar(const std::filesystem::path& path,
+                                           const std::string& what) {
+  throw InputError(path.string() + ": it holds " + what +
+                   ", where one real number a voxel is needed. Save one component, or the "
+                   "magnitude, as an image of its own");
+}
+
+inline Note warning(std::string code, const std::filesystem::path& path,
+                    const std::string& message) {
+  return {.code = std::move(code), .message = path.string() + ": " + message};
+}
+
+}  // namespace ninefold::io
