@@ -1,6 +1,7 @@
 name: ninefold
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   # Tool chain
   - gxx=14

@@ -1,0 +1,23 @@
+"""Creates a conda environment where there is no conda: create_environment.py FILE PREFIX."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import rattler
+import yaml
+
+
+async def create(file: Path, prefix: Path) -> None:
+    recipe = yaml.safe_load(file.read_text())
+    packages = await rattler.solve(
+        [channel for channel in recipe["channels"] if channel != "nodefaults"],
+        recipe["dependencies"],
+        virtual_packages=rattler.VirtualPackage.detect(),
+        add_pip_as_python_dependency=True,
+    )
+    await rattler.install(packages, prefix, execute_link_scripts=True)
+
+
+if __name__ == "__main__":
+    asyncio.run(create(Path(sys.argv[1]), Path(sys.argv[2])))
