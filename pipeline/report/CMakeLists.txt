@@ -1,4 +1,33 @@
 # A result as people and programs read it: text, JSON, pictures and the report page.
+find_package(Freetype REQUIRED)
+find_package(PNG REQUIRED)
+find_package(libjpeg-turbo REQUIRED CONFIG)
+find_package(nlohmann_json REQUIRED)
+find_package(simdutf REQUIRED)
+find_file(NINEFOLD_FONT DejaVuSans.ttf REQUIRED
+  PATHS ${CMAKE_PREFIX_PATH} ENV CONDA_PREFIX /usr/share
+  PATH_SUFFIXES fonts fonts/truetype/dejavu fonts/dejavu-sans-fonts fonts/TTF
+  DOC "The TrueType font that labels the snapshot")
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(ninefold_report STATIC ${sources})
-target_link_libraries(ninefold_report PUBLIC ninefold_pipeline)
+target_link_libraries(ninefold_report
+  PUBLIC ninefold_pipeline
+  PRIVATE Freetype::Freetype PNG::PNG libjpeg-turbo::turbojpeg nlohmann_json::nlohmann_json
+          simdutf::simdutf TBB::tbb)
+
+# Defines a function of embedded.h, which returns the remaining arguments' files, joined.
+function(embed name)
+  list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ REGEX "^page/")
+  add_custom_command(OUTPUT ${name}.cpp
+    COMMAND ${CMAKE_COMMAND} -Dname=${name} "-Dfiles=${ARGN}"
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake
+    DEPENDS embed.cmake ${ARGN}
+    VERBATIM)
+  target_sources(ninefold_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+endfunction()
+
+embed(page_html page/page.html)
+embed(page_style page/page.css)
+embed(page_script page/dom.js page/viewer.js page/landscape.js page/sections.js page/main.js)
+embed(label_font ${NINEFOLD_FONT})

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "pipeline/report/record.h"
+
+namespace ninefold::report {
+
+/// report.html: one file that loads nothing. It shows the landscape if the result holds one.
+std::string report_html(const Record& record, int threads);
+
+/// `bytes` as an address that a page can show without a file, such as with the type "image/png".
+std::string data_url(std::string_view type, std::string_view bytes);
+
+}  // namespace ninefold::report

@@ -1,0 +1,151 @@
+// The parts of the page that are mostly words.
+
+const VERDICTS = {
+  confident: ["✓ Confident", "One pose clearly fits best."],
+  ambiguous: ["? Ambiguous", "This pose may be wrong. Check it against its rivals."],
+  no_match: ["✗ No match", "No pose fits these scans. Do not use this transform."],
+};
+const METRICS = {
+  orientation: "the agreement of edge orientations",
+  ncc: "normalised cross-correlation",
+  cr: "the correlation ratio",
+  nmi: "normalised mutual information",
+};
+const MODELS = {
+  6: "rigid, 6 degrees of freedom",
+  7: "rigid with one scale, 7 degrees of freedom",
+  9: "rigid with three scales, 9 degrees of freedom",
+  12: "affine, 12 degrees of freedom",
+};
+
+const nameOf = (input) => input.path ?? "an image in memory";
+const count = (number) => number.toLocaleString("en");
+
+function showVerdict({ result, advice }) {
+  const [title, meaning] = VERDICTS[result.verdict];
+  const { fixed, moving } = result.inputs;
+  document.body.className = result.verdict;
+  document.title = `${title}: ${nameOf(moving)}`;
+  byId("verdict").textContent = title;
+  byId("meaning").textContent = meaning;
+  byId("pair").append(html("bdi", {}, nameOf(moving)), " moved onto ", html("bdi", {}, nameOf(fixed)));
+  byId("notes").append(
+    ...result.reasons.map(({ message }) => html("li", {}, message)),
+    ...result.warnings.map(({ message }) => html("li", { class: "warning" }, `Warning: ${message}`)),
+    ...(advice ? [html("li", { class: "advice" }, advice)] : []),
+  );
+}
+
+function showParameters({ result, parameters }) {
+  const row = ({ name, values, unit }) => {
+    const held = (axis) => (name === "scale" && result.scale_held[axis] ? [html("small", {}, "held")] : []);
+    const cells = values.map((value, axis) => html("td", {}, value, ...held(axis)));
+    return html("tr", {}, html("th", { scope: "row" }, unit ? `${name}, ${unit}` : name), ...cells);
+  };
+  const head = html("tr", {}, html("td"), ...[..."xyz"].map((axis) => html("th", {}, axis)));
+  byId("parameters").append(head, ...parameters.map(row));
+}
+
+function poseCard(picture, title, note, share, ...foot) {
+  const bar = html("div", { class: "bar", style: `width: ${100 * Math.max(share, 0)}%` });
+  return html(
+    "figure",
+    { class: "pose" },
+    html("img", { src: picture, alt: `${title}, in three planes` }),
+    html("figcaption", {}, html("b", {}, title), html("span", {}, note), bar, ...foot),
+  );
+}
+
+function showRivals({ result, poses }) {
+  const { rivals, score } = result;
+  byId("rivals-lead").textContent = rivals.length
+    ? "The other poses that the search found. To take one, run the same command with its --pick."
+    : "The search kept no other distinct pose.";
+  if (rivals.length === 0) return;
+  const top = Math.max(score, ...rivals.map((rival) => rival.score));
+  const hint = (text) => html("span", { class: "hint" }, text);
+  const cards = rivals.map((rival, n) => {
+    const margin = 100 * (1 - rival.score / score);
+    const relative = `${Math.abs(margin).toFixed(0)} % ${margin < 0 ? "higher" : "lower"}`;
+    return poseCard(
+      poses[n + 1],
+      rival.pick === 0 ? "The best score" : `Rival ${rival.pick}`,
+      `score ${brief(rival.score)}${score > 0 ? `, ${relative}` : ""}`,
+      rival.score / top,
+      hint(`${brief(rival.distance_mm)} mm from the answer`),
+      html("code", {}, `--pick ${rival.pick}`),
+    );
+  });
+  const overlap = hint(`${(100 * result.overlap).toFixed(0)} % overlap`);
+  const answer = poseCard(poses[0], "★ The answer", `score ${brief(score)}`, score / top, overlap);
+  byId("poses").append(answer, ...cards);
+}
+
+function methodsSentence({ version, options, grid, metric }) {
+  const steps = [];
+  if (grid.candidates > 0) {
+    steps.push(`an exhaustive search of ${count(grid.candidates)} candidate poses`);
+  }
+  if (options.refine) {
+    const start = options.init ? "a given starting pose" : "the pose in the image headers";
+    steps.push(`local refinement${options.local ? ` of ${start}` : ""}`);
+  }
+  const picked = options.pick ? " An alternative to the best-scoring pose was selected." : "";
+  return (
+    `Images were registered with Ninefold ${version} (${MODELS[options.dof]}) by ` +
+    `${steps.join(" followed by ")}, with ${METRICS[metric]} as the final similarity measure.${picked}`
+  );
+}
+
+function list(id, entries) {
+  for (const [term, value] of entries) {
+    if (value) byId(id).append(html("dt", {}, term), html("dd", {}, value));
+  }
+}
+
+function inputEntries([role, input]) {
+  return [
+    [role, nameOf(input)],
+    ["format", input.format],
+    ["voxels", input.size.join(" × ")],
+    ["spacing", `${input.spacing_mm.map((mm) => brief(mm)).join(" × ")} mm`],
+    ["mask", input.mask],
+    ["frame", input.frame],
+    ["series", input.series],
+  ];
+}
+
+/** Each as the command line spells it. */
+function optionEntries(options) {
+  const axes = Object.entries(options.grid ?? {}).map(([name, axis]) => `${name}=${axis.join(":")}`);
+  return Object.entries({
+    "--dof": options.dof,
+    "--scale-axes": options.scale_axes,
+    "--scale-range": options.scale_range.join(":"),
+    "--lock-scale": [..."ijk"].filter((_, axis) => options.lock_scale[axis]).join(""),
+    "--init": options.init,
+    "--max-rotation": options.max_rotation_deg?.toString(),
+    "--max-translation": options.max_translation_mm?.toString(),
+    "--mirror": options.mirror,
+    "--effort": options.effort,
+    "--local": options.local && "yes",
+    "--grid": axes.join(","),
+    "--metric": options.metric,
+    "--no-refine": !options.refine && "yes",
+    "--pick": options.pick,
+  });
+}
+
+function showDetails({ result }) {
+  const { grid, seconds } = result;
+  byId("methods").textContent = methodsSentence(result);
+  list("inputs", Object.entries(result.inputs).flatMap(inputEntries));
+  list("options", optionEntries(result.options));
+  list("run", [
+    ["version", result.version],
+    ["device", result.device],
+    ["candidates", grid.candidates && count(grid.candidates)],
+    ["samples each", grid.samples && count(grid.samples)],
+    ...Object.entries(seconds).map(([stage, time]) => [stage, `${time.toFixed(3)} s`]),
+  ]);
+}

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+#include "ninefold/image.h"
+#include "ninefold/options.h"
+#include "ninefold/result.h"
+
+namespace ninefold::report {
+
+/// A scan and how the user named it. Text that does not apply is empty. Nothing here comes from a
+/// header but geometry, so no report can leak a patient's details.
+struct Input {
+  Image image;
+  std::string path = {};
+  std::string format = {};
+  std::string mask_path = {};
+  std::string frame = {};
+  std::string series = {};
+};
+
+/// One finished registration.
+struct Record {
+  Input fixed;
+  Input moving;
+  Options options;
+  Result result;
+  std::string init_name = {};  ///< The file that the starting pose came from.
+};
+
+}  // namespace ninefold::report

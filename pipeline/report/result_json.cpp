@@ -1,0 +1,134 @@
+#include "pipeline/report/result_json.h"
+
+#include "pipeline/report/json.h"
+#include "pipeline/report/names.h"
+
+namespace ninefold::report {
+namespace {
+
+Json triple(const Vector3& v) { return {v.x(), v.y(), v.z()}; }
+
+Json rows(const Affine& transform) {
+  Json matrix = Json::array();
+  for (const auto row : transform.matrix().rowwise()) {
+    matrix.push_back({row[0], row[1], row[2], row[3]});
+  }
+  return matrix;
+}
+
+Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+Json or_null(const std::optional<double>& number) { return number ? Json(*number) : Json(); }
+
+Json notes(const std::vector<Note>& list) {
+  Json json = Json::array();
+  for (const Note& note : list) {
+    json.push_back({{"code", note.code}, {"message", note.message}});
+  }
+  return json;
+}
+
+Json rivals(const Record& record) {
+  Json json = Json::array();
+  int pick = 0;
+  for (const Rival& rival : record.result.rivals) {
+    pick += pick == record.options.search.pick ? 1 : 0;
+    json.push_back({{"pick", pick++},
+                    {"score", rival.score},
+                    {"distance_mm", rival.distance_mm},
+                    {"moving_from_fixed_lps", rows(rival.moving_from_fixed)}});
+  }
+  return json;
+}
+
+Json grid_summary(const GridSummary& grid) {
+  Json axes = Json::array();
+  for (const Axis& axis : grid.axes) {
+    axes.push_back({{"name", axis.name}, {"count", axis.count}});
+    if (!axis.values.empty()) {
+      axes.back()["first"] = axis.values.front();
+      axes.back()["last"] = axis.values.back();
+    }
+  }
+  return {{"axes", axes}, {"samples", grid.samples}, {"candidates", grid.candidates}};
+}
+
+Json input(const Input& scan) {
+  const Grid& grid = scan.image.grid();
+  return {{"path", or_null(scan.path)},
+          {"format", or_null(scan.format)},
+          {"size", grid.size},
+          {"spacing_mm", triple(grid.spacing_mm())},
+          {"lps_from_index", rows(grid.world_from_index)},
+          {"mask", or_null(scan.mask_path)},
+          {"frame", or_null(scan.frame)},
+          {"series", or_null(scan.series)}};
+}
+
+Json explicit_grid(const ExplicitGrid& grid) {
+  Json json;
+  auto name = kParameterNames.begin();
+  for (const auto& group : {grid.rotation_deg, grid.translation_mm, grid.scale}) {
+    for (const GridAxis& axis : group) {
+      json[std::string(*name++)] = {axis.first, axis.last, axis.count};
+    }
+  }
+  return json;
+}
+
+Json options(const Record& record) {
+  const auto& [model, search] = record.options;
+  return {{"dof", model.dof},
+          {"scale_axes", name_of(model.scale_axes)},
+          {"scale_range", {model.min_scale, model.max_scale}},
+          {"lock_scale", model.lock_scale},
+          {"mirror", name_of(model.mirror)},
+          {"init", or_null(record.init_name)},
+          {"max_rotation_deg", or_null(model.max_rotation_deg)},
+          {"max_translation_mm", or_null(model.max_translation_mm)},
+          {"effort", name_of(search.effort)},
+          {"local", search.local},
+          {"grid", search.grid ? explicit_grid(*search.grid) : Json()},
+          {"metric", name_of(search.metric)},
+          {"refine", search.refine},
+          {"pick", search.pick}};
+}
+
+Json seconds(const std::vector<StageTime>& stages) {
+  Json json = Json::object();
+  for (const auto& [stage, time] : stages) {
+    json[stage] = json.value(stage, 0.0) + time;  // A stage may run twice.
+  }
+  return json;
+}
+
+}  // namespace
+
+Json describe(const Record& record) {
+  const Result& result = record.result;
+  return {{"format", 1},
+          {"version", NINEFOLD_VERSION},
+          {"verdict", name_of(result.verdict)},
+          {"reasons", notes(result.reasons)},
+          {"warnings", notes(result.warnings)},
+          {"moving_from_fixed_lps", rows(result.moving_from_fixed)},
+          {"centre_mm", triple(result.frame.centre_mm)},
+          {"rotation_deg", triple(result.parameters.rotation_deg)},
+          {"translation_mm", triple(result.parameters.translation_mm)},
+          {"scale", triple(result.parameters.scale)},
+          {"scale_held", result.scale_held},
+          {"shear", triple(result.parameters.shear)},
+          {"scale_axes", name_of(result.frame.scale_axes)},
+          {"score", result.score},
+          {"metric", name_of(result.metric)},
+          {"overlap", result.overlap},
+          {"rivals", rivals(record)},
+          {"grid", grid_summary(result.grid)},
+          {"device", result.device},
+          {"seconds", seconds(result.seconds)},
+          {"inputs", {{"fixed", input(record.fixed)}, {"moving", input(record.moving)}}},
+          {"options", options(record)}};
+}
+
+std::string result_json(const Record& record) { return to_text(describe(record), 2) + '\n'; }
+
+}  // namespace ninefold::report

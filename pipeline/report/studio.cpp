@@ -1,0 +1,206 @@
+#include "pipeline/report/studio.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "pipeline/device.h"
+#include "pipeline/report/outline.h"
+#include "pipeline/resample.h"
+
+namespace ninefold::report {
+namespace {
+
+constexpr std::int64_t kSurveyNodes = 40;  // Along each axis of the lattice that finds the anatomy.
+constexpr std::size_t kFewestPoints = 200;
+
+Matrix3 anatomical_axes(const Grid& grid) {
+  const Matrix3 own = grid.axes();
+  Matrix3 best = Matrix3::Zero();
+  std::array order{0, 1, 2};
+  do {
+    Matrix3 axes;
+    for (int axis = 0; axis < 3; ++axis) {
+      axes.col(axis) = own.col(order[axis]) * std::copysign(1.0, own(axis, order[axis]));
+    }
+    best = axes.trace() > best.trace() ? axes : best;
+  } while (std::ranges::next_permutation(order).found);
+  return best;
+}
+
+/// The box around a grid, after `view_from_world`.
+Eigen::AlignedBox3d bounds(const Grid& grid, const Affine& view_from_world) {
+  Eigen::AlignedBox3d box;
+  for (int corner = 0; corner < 8; ++corner) {
+    Vector3 index;
+    for (int axis = 0; axis < 3; ++axis) {
+      index[axis] = static_cast<double>((corner >> axis & 1) * grid.size[axis]) - 0.5;
+    }
+    box.extend(view_from_world * (grid.world_from_index * index));
+  }
+  return box;
+}
+
+/// The box that leaves out a share `tail` of the points on every side.
+Eigen::AlignedBox3d trimmed_box(std::vector<Vector3>& points, double tail) {
+  Eigen::AlignedBox3d box;
+  const auto skipped = static_cast<std::ptrdiff_t>(tail * static_cast<double>(points.size()));
+  for (int axis = 0; axis < 3; ++axis) {
+    const auto ranked = [&](std::ptrdiff_t rank) {
+      std::ranges::nth_element(points, points.begin() + rank, {},
+                               [&](const Vector3& point) { return point[axis]; });
+      return points[rank][axis];
+    };
+    box.min()[axis] = ranked(skipped);
+    box.max()[axis] = ranked(std::ssize(points) - 1 - skipped);
+  }
+  return box;
+}
+
+/// With a margin, and with room around a slab for the other scan to show where it lies.
+Eigen::AlignedBox3d framed(const Eigen::AlignedBox3d& anatomy) {
+  const double longest = anatomy.sizes().maxCoeff();
+  const Vector3 half = (anatomy.sizes().array() + 0.16 * longest).max(0.7 * longest) / 2;
+  return {anatomy.center() - half, anatomy.center() + half};
+}
+
+std::vector<float> sample(const Image& image, const Grid& grid, const Affine& pose) {
+  std::vector<float> values(grid.voxel_count());
+  const auto backend = open_backend({.kind = Device::Kind::cpu, .threads = 1});
+  resample(*backend, image, grid, pose, Interpolation::linear, NAN, values);
+  return values;
+}
+
+std::vector<Slice> cut(const Image& image, const Window& window, const Grid& grid,
+                       const Affine& pose) {
+  const std::vector<float> values = sample(image, grid, pose);
+  std::vector stack(grid.size[2],
+                    Slice(static_cast<int>(grid.size[0]), static_cast<int>(grid.size[1])));
+  auto value = values.begin();
+  for (Slice& slice : stack) {
+    for (float& shade : slice.pixels) {
+      shade = window.level(*value++);
+      shade = window.gamma < 1 && shade > 0 ? std::pow(shade, window.gamma) : shade;
+    }
+  }
+  return stack;
+}
+
+}  // namespace
+
+Grid View::slices(const Plane& plane, int count, int pixels) const {
+  const double pixel_mm = box.sizes().maxCoeff() / pixels;
+  const double gap_mm = std::max(core.sizes()[plane.normal], pixel_mm) / std::max(count - 1, 1);
+  Grid grid{{std::lround(box.sizes()[plane.across] / pixel_mm),
+             std::lround(box.sizes()[plane.down] / pixel_mm), count}};
+  Matrix3 steps;
+  steps << axes.col(plane.across) * pixel_mm,
+      axes.col(plane.down) * (plane.down == 2 ? -pixel_mm : pixel_mm),
+      axes.col(plane.normal) * gap_mm;
+  grid.world_from_index.linear() = steps;
+  Vector3 centre = box.center();
+  centre[plane.normal] = core.center()[plane.normal];
+  grid.world_from_index.translation() = axes * centre - grid.centre_mm();
+  return grid;
+}
+
+Studio::Studio(const Record& record)
+    : record_(record),
+      fixed_window_(window_for(record.fixed.image)),
+      moving_window_(window_for(record.moving.image)) {}
+
+View Studio::view(const Affine& moving_from_fixed) const {
+  const Matrix3 axes = anatomical_axes(record_.fixed.image.grid());
+  const Affine world_from_view(axes);
+  const auto fixed_box = bounds(record_.fixed.image.grid(), world_from_view.inverse());
+  const auto moving_box =
+      bounds(record_.moving.image.grid(), (moving_from_fixed * world_from_view).inverse());
+
+  for (const bool both : {true, false}) {
+    const auto region = both ? fixed_box.intersection(moving_box) : fixed_box;
+    if (region.sizes().minCoeff() <= 0) {
+      continue;
+    }
+    const Vector3 step = region.sizes() / kSurveyNodes;
+    const Affine view_from_node(Eigen::Translation3d(region.min() + step / 2) * step.asDiagonal());
+    const Grid lattice{{kSurveyNodes, kSurveyNodes, kSurveyNodes},
+                       world_from_view * view_from_node};
+    const auto fixed = sample(record_.fixed.image, lattice, Affine::Identity());
+    const auto moving = sample(record_.moving.image, lattice, moving_from_fixed);
+    std::vector<Vector3> points;
+    for (std::int64_t n = 0; n < lattice.voxel_count(); ++n) {
+      if (fixed[n] > fixed_window_.foreground && (!both || moving[n] > moving_window_.foreground)) {
+        const Eigen::Vector3<std::int64_t> node(n % kSurveyNodes, n / kSurveyNodes % kSurveyNodes,
+                                                n / kSurveyNodes / kSurveyNodes);
+        points.push_back(view_from_node * node.cast<double>());
+      }
+    }
+    if (points.size() >= kFewestPoints) {
+      return {axes, framed(trimmed_box(points, 0.002)), trimmed_box(points, 0.12)};
+    }
+  }
+  const Vector3 reach = fixed_box.sizes() / 4;
+  return {axes, framed(fixed_box), {fixed_box.center() - reach, fixed_box.center() + reach}};
+}
+
+std::vector<Slice> Studio::fixed_slices(const Grid& grid) const {
+  return cut(record_.fixed.image, fixed_window_, grid, Affine::Identity());
+}
+
+std::vector<Slice> Studio::moving_slices(const Grid& grid, const Affine& pose) const {
+  return cut(record_.moving.image, moving_window_, grid, pose);
+}
+
+GreyRaster Studio::fixed_outline(const Slice& slice, const Grid& grid, const View& view) const {
+  // Less blur than half a voxel would trace the interpolation's facets.
+  const double blur_mm = std::max(view.box.sizes().maxCoeff() / 160,
+                                  record_.fixed.image.grid().spacing_mm().minCoeff() / 2);
+  return outline(slice, std::clamp(blur_mm / grid.spacing_mm().x(), 1.0, 6.0));
+}
+
+ColourRaster Studio::overlay(const View& view, const Plane& plane, const Affine& pose,
+                             int pixels) const {
+  const Grid grid = view.slices(plane, 1, pixels);
+  const GreyRaster lines = fixed_outline(fixed_slices(grid).front(), grid, view);
+  const GreyRaster grey = to_grey(moving_slices(grid, pose).front());
+  ColourRaster picture(grey.width, grey.height);
+  for (std::size_t n = 0; n < picture.pixels.size(); ++n) {
+    picture.pixels[n].fill(grey.pixels[n]);
+    blend(picture.pixels[n], kOutlineColour, lines.pixels[n]);
+  }
+  return picture;
+}
+
+ColourRaster Studio::strip(const Affine& pose, int pixels) const {
+  const View shown = view(pose);
+  std::vector<ColourRaster> panels;
+  int width = 0;
+  int height = 0;
+  for (const Plane& plane : kPlanes) {
+    panels.push_back(overlay(shown, plane, pose, pixels));
+    width += panels.back().width;
+    height = std::max(height, panels.back().height);
+  }
+  ColourRaster picture(width, height);
+  int left = 0;
+  for (const ColourRaster& panel : panels) {
+    paste(panel, picture, left, (height - panel.height) / 2);
+    left += panel.width;
+  }
+  return picture;
+}
+
+GreyRaster to_grey(const Slice& slice) {
+  GreyRaster grey(slice.width, slice.height);
+  std::ranges::transform(slice.pixels, grey.pixels.begin(), [](float shade) {
+    return static_cast<std::uint8_t>(shade > 0 ? shade * 255 : 0);
+  });
+  return grey;
+}
+
+void paste(const ColourRaster& from, ColourRaster& onto, int left, int top) {
+  for (int y = 0; y < from.height; ++y) {
+    std::copy_n(&from(0, y), from.width, &onto(left, top + y));
+  }
+}
+
+}  // namespace ninefold::report

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "ninefold/image.h"
+
+namespace ninefold::report {
+
+/// How a scan's values become shades of grey.
+struct Window {
+  float black = 0;
+  float white = 1;
+  float gamma = 1;       ///< Below 1 lifts the dim tissue of a scan with hot spots.
+  float foreground = 0;  ///< Anatomy lies above this value.
+
+  /// From 0 to 1, before `gamma`.
+  [[nodiscard]] float level(float value) const;
+};
+
+/// A soft-tissue window for CT. Anything else is stretched over its own foreground.
+Window window_for(const Image& image);
+
+}  // namespace ninefold::report
