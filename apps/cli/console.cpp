@@ -70,6 +70,10 @@ void Console::progress(std::string_view stage, double fraction) {
   bar_drawn_ = true;
 }
 
+Monitor Console::monitor() {
+  return {[this](std::string_view stage, double fraction) { progress(stage, fraction); }, stop_};
+}
+
 void Console::erase_bar() {
   if (std::exchange(bar_drawn_, false)) {
     std::cerr << "\r\x1b[K";

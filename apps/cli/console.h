@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "ninefold/options.h"
+
 namespace ninefold::cli {
 
 /// Everything a command says to a person. Safe to call from several threads.
@@ -26,6 +28,8 @@ class Console {
   [[nodiscard]] bool quiet() const { return quiet_; }
   /// Requested on Ctrl-C.
   [[nodiscard]] std::stop_token stop() const { return stop_; }
+  /// Ties a run to the bar and to Ctrl-C.
+  [[nodiscard]] Monitor monitor();
 
  private:
   using Clock = std::chrono::steady_clock;

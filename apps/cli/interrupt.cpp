@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <thread>
 
+#include "pipeline/io/output_file.h"
+
 namespace ninefold::cli {
 namespace {
 
@@ -45,6 +47,7 @@ std::stop_token watch_for_interrupt() {
 }
 
 void exit_interrupted() {
+  io::remove_unfinished_outputs();
   const sigset_t signals = watched_signals();
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
   std::raise(received_signal);

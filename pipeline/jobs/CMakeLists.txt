@@ -4,4 +4,5 @@ find_package(Threads REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(ninefold_jobs STATIC ${sources})
 target_link_libraries(ninefold_jobs
-  PUBLIC ninefold_pipeline $<TARGET_NAME_IF_EXISTS:ninefold_io> ninefold_report Threads::Threads)
+  PUBLIC ninefold_pipeline ninefold_io ninefold_report Threads::Threads
+  PRIVATE TBB::tbb)

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pipeline/jobs/scan_file.h"
+
+// One registration, from files to files. `run_job` is the whole of it. A cohort calls the steps
+// itself, to keep one back end and one prepared template, and to overlap the steps of several jobs:
+// only `prepare_scan` and `compute_job` use the back end.
+namespace ninefold::jobs {
+
+/// The files to write. Nothing is computed for a kind that is not asked for.
+struct Outputs {
+  using Paths = std::vector<std::filesystem::path>;
+
+  std::vector<std::string> transforms;  ///< Each may start with its format's prefix.
+  Paths images;
+  Paths reports;
+  Paths snapshots;
+  Paths fitness;
+  Paths results;  ///< JSON. Written last, so one that exists vouches for the other files.
+
+  /// Adds transform.tfm, resampled.nii.gz, report.html and result.json in `folder`.
+  void add_standard(const std::filesystem::path& folder);
+};
+
+struct RegisterJob {
+  ScanSource fixed;
+  ScanSource moving;
+  std::optional<std::string> init;  ///< A transform file, which replaces `options.model.start`.
+  Options options;
+  Outputs outputs;
+};
+
+struct ComputedJob {
+  report::Record record;
+  io::ImageHeader fixed_header;
+  io::ImageHeader moving_header;
+  std::optional<Image> resampled;
+};
+
+/// Throws InputError for what can be refused without reading a scan. The outputs' folders must
+/// exist.
+void check_job(const RegisterJob& job);
+
+/// Finishes the checks that need the scans' headers, and only then searches.
+ComputedJob compute_job(const RegisterJob& job, Backend& backend, const PreparedScan& fixed,
+                        const PreparedScan& moving, const Monitor& monitor = {});
+
+/// Writes the outputs side by side, and returns the record as the JSON has it. Its total time
+/// counts from `started`.
+report::Record write_job(const Outputs& outputs, const ComputedJob& computed, int threads,
+                         std::chrono::steady_clock::time_point started);
+
+report::Record run_job(const RegisterJob& job, const Device& device, const Monitor& monitor = {});
+
+}  // namespace ninefold::jobs

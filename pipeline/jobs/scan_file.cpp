@@ -1,0 +1,62 @@
+#include "pipeline/jobs/scan_file.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ninefold/error.h"
+
+namespace ninefold::jobs {
+namespace {
+
+io::LoadedImage read_mask(const ScanSource& source, const Grid& image_grid) {
+  io::ReadOptions options;
+  options.option_prefix = source.read.option_prefix;
+  // A mask drawn on the image's own voxels shares its missing or wrong voxel size.
+  options.spacing_mm = source.read.spacing_mm;
+  if (options.spacing_mm && io::read_header(*source.mask, options).grid.size != image_grid.size) {
+    options.spacing_mm.reset();
+  }
+  return io::read_image(*source.mask, options);
+}
+
+}  // namespace
+
+LoadedScan load_scan(const ScanSource& source) {
+  auto [image, header] = io::read_image(source.path, source.read);
+  LoadedScan loaded{source, {image}, std::move(header)};
+  if (source.mask) {
+    const io::LoadedImage mask = read_mask(source, image.grid());
+    loaded.scan.mask = mask.image;
+    std::ranges::copy(mask.header.files, std::back_inserter(loaded.header.files));
+    // No other tool is handed the mask, so where ITK would place it does not matter.
+    std::ranges::copy_if(mask.header.warnings, std::back_inserter(loaded.header.warnings),
+                         [](const Note& note) { return note.code != "itk_geometry_differs"; });
+  }
+  return loaded;
+}
+
+PreparedScan prepare_scan(Backend& backend, LoadedScan loaded) {
+  try {
+    auto subject = prepare(backend, loaded.scan);
+    return {std::move(loaded), std::move(subject)};
+  } catch (const InputError& error) {
+    const ScanSource& source = loaded.source;
+    const std::string mask = source.mask ? " with the mask " + source.mask->string() : "";
+    throw InputError(source.path.string() + mask + ": " + error.what());
+  }
+}
+
+report::Input describe_input(const LoadedScan& loaded) {
+  const ScanSource& source = loaded.source;
+  report::Input input{.image = loaded.scan.image,
+                      .path = source.path.string(),
+                      .format = loaded.header.format,
+                      .mask_path = source.mask.value_or("").string(),
+                      .series = source.read.series.value_or("")};
+  if (const auto& frame = source.read.frame) {
+    input.frame = frame->mean ? "mean" : std::to_string(frame->index);
+  }
+  return input;
+}
+
+}  // namespace ninefold::jobs

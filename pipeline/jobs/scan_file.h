@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+
+#include "pipeline/io/image_file.h"
+#include "pipeline/registration.h"
+#include "pipeline/report/record.h"
+
+namespace ninefold::jobs {
+
+/// Where a scan comes from.
+struct ScanSource {
+  std::filesystem::path path;
+  io::ReadOptions read;
+  std::optional<std::filesystem::path> mask;
+};
+
+/// Copies are cheap, and share the voxels.
+struct LoadedScan {
+  ScanSource source;
+  Scan scan;
+  io::ImageHeader header;  ///< Its files and warnings include the mask's.
+};
+
+/// A scan on a back end, ready for any number of jobs there.
+struct PreparedScan {
+  LoadedScan loaded;
+  std::shared_ptr<const Subject> subject;
+};
+
+/// Needs no back end, and may run on any thread.
+LoadedScan load_scan(const ScanSource& source);
+PreparedScan prepare_scan(Backend& backend, LoadedScan loaded);
+
+report::Input describe_input(const LoadedScan& loaded);
+
+}  // namespace ninefold::jobs
