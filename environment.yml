@@ -1,7 +1,6 @@
 name: ninefold
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   # Tool chain
   - gxx=14
@@ -41,5 +40,6 @@ dependencies:
   # Linters
   - clang-format=22
   - clang-tools=22
+  - clang-22=22 # The built-in headers that clang-tidy needs.
   - ruff=0.16
   - mypy=1.20

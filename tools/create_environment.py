@@ -11,7 +11,7 @@ import yaml
 async def create(file: Path, prefix: Path) -> None:
     recipe = yaml.safe_load(file.read_text())
     packages = await rattler.solve(
-        [channel for channel in recipe["channels"] if channel != "nodefaults"],
+        recipe["channels"],
         recipe["dependencies"],
         virtual_packages=rattler.VirtualPackage.detect(),
         add_pip_as_python_dependency=True,

@@ -24,7 +24,7 @@ create_environment() {
   elif command -v mamba >/dev/null; then
     CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true mamba env create "${where[@]}"
   elif command -v conda >/dev/null; then
-    conda env create "${where[@]}"
+    CONDA_CHANNEL_PRIORITY=strict conda env create "${where[@]}"
   else
     create_without_conda "$root"
   fi
