@@ -79,6 +79,7 @@ class Backend {
   virtual void map(const EnergyJob& job) = 0;
   virtual void map(const SampleJob& job) = 0;
   virtual void map(const SampleFeaturesJob& job) = 0;
+  virtual void map(const SamplePatchesJob& job) = 0;
   virtual void map(const MaximaJob& job) = 0;
 
   // The grid, in one launch, and its best peaks in rank order.

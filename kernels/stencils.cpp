@@ -9,6 +9,7 @@ namespace ninefold {
 namespace {
 
 constexpr double kCutSigmas = 3;
+constexpr double kNarrowSigma = 0.5;
 
 /// Builds the band from `weights_at(position, weights)`, which fills in a kernel over
 /// consecutive inputs. `fold` brings an input index inside, or to -1 if it counts as zero.
@@ -106,10 +107,14 @@ Buffer<float> filter_channels(Backend& backend, const float* data, Int3 size, in
 
 }  // namespace
 
+double gaussian_reach(double sigma) {
+  return kCutSigmas * sigma + (sigma < kNarrowSigma ? 0.999 : 0);
+}
+
 Taps gaussian_taps(int input_count, const Positions& at, double sigma, Border border) {
-  const bool narrow = sigma < 0.5;
+  const bool narrow = sigma < kNarrowSigma;
   return banded(
-      input_count, at, kCutSigmas * sigma + (narrow ? 0.999 : 0),
+      input_count, at, gaussian_reach(sigma),
       [&](double position, std::vector<double>& weights) {
         for (int k = 0; k < std::ssize(weights); ++k) {
           weights[k] = narrow ? blurred_tent(position - k, sigma) : bell(position - k, sigma);

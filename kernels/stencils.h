@@ -26,6 +26,8 @@ enum class Border : std::uint8_t { replicate, zero };
 /// A Gaussian of `sigma` input voxels, cut at three sigma. Below 0.5 voxel, where samples of a
 /// Gaussian no longer interpolate smoothly, it is applied to the linear interpolant instead.
 Taps gaussian_taps(int input_count, const Positions& at, double sigma, Border border);
+/// How far from an output its taps reach, in input voxels.
+double gaussian_reach(double sigma);
 /// The derivative of a Gaussian, per voxel, with the border replicated.
 Taps derivative_taps(int count, double sigma);
 /// From samples to the coefficients of the cubic B-spline through them, mirrored at the borders.

@@ -17,4 +17,9 @@ Vector3 euler_from_rotation(const Matrix3& rotation);
 Matrix3 rotation_from_vector(const Vector3& vector);
 Vector3 vector_from_rotation(const Matrix3& rotation);
 
+/// The matrix that takes x to v cross x.
+inline Matrix3 cross_matrix(const Vector3& v) {
+  return Matrix3{{0, -v.z(), v.y()}, {v.z(), 0, -v.x()}, {-v.y(), v.x(), 0}};
+}
+
 }  // namespace ninefold

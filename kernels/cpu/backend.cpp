@@ -52,6 +52,7 @@ class CpuBackend final : public Backend {
   void map(const EnergyJob& job) override { for_each(job.count, job); }
   void map(const SampleJob& job) override { for_each(job.count, job); }
   void map(const SampleFeaturesJob& job) override { for_each(job.count, job); }
+  void map(const SamplePatchesJob& job) override { for_each(job.count, job); }
   void map(const MaximaJob& job) override { for_each(job.count, job); }
 
   void score_grid(const ProductJob& job, const Tick& tick) override {

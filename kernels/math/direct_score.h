@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "kernels/math/feature.h"
+#include "kernels/math/moments.h"
 #include "transforms/grid_index.h"
 
 namespace ninefold {
@@ -58,24 +59,6 @@ NINEFOLD_SHARED float direct_orientation(const DirectJob& job, const Affine3f& i
   }
   return agreement_of(sum) / sqrtf(kEnergyFloor + energy_of(sum));
 }
-
-/// Running sums of one variable, taken about mid-grey to spare float's precision.
-struct Moments {
-  float count = 0;
-  float sum = 0;
-  float squares = 0;
-
-  NINEFOLD_SHARED void add(float weight, float value) {
-    count += weight;
-    sum += weight * value;
-    squares += weight * value * value;
-  }
-  /// The variance times the count.
-  [[nodiscard]] NINEFOLD_SHARED float scatter() const {
-    return count > 0 ? squares - sum * sum / count : 0;
-  }
-  [[nodiscard]] NINEFOLD_SHARED bool is_flat() const { return scatter() <= 1e-5F * count; }
-};
 
 /// An intensity score, and how many samples it rests on.
 struct Overlapped {

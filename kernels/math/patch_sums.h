@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "kernels/math/moments.h"
 #include "kernels/math/resampling.h"
 
 namespace ninefold {
@@ -12,7 +13,32 @@ inline constexpr int kPatchPoints = 32;
 
 struct Patch {
   Float3 centre;
+  float mean = 0;
+  float scatter = 0;                       ///< The summed squares about the mean.
   std::array<float, kPatchPoints> values;  ///< The probe's intensities, 0 to 1.
+};
+
+using PatchOffsets = std::array<Float3, kPatchPoints>;
+
+/// out[i] = the patch of the volume around centres[i].
+struct SamplePatchesJob {
+  VolumeView volume;
+  Affine3f index_from_point;
+  const Float3* centres = nullptr;
+  std::int64_t count = 0;
+  PatchOffsets offsets;
+  Patch* out = nullptr;
+
+  NINEFOLD_SHARED void operator()(std::int64_t i) const {
+    Moments moments;
+    for (int k = 0; k < kPatchPoints; ++k) {
+      out[i].values[k] = trilinear(volume, index_from_point * (centres[i] + offsets[k]));
+      moments.add(1, out[i].values[k] - out[i].values[0]);
+    }
+    out[i].centre = centres[i];
+    out[i].mean = out[i].values[0] + moments.sum / kPatchPoints;
+    out[i].scatter = moments.scatter();
+  }
 };
 
 /// The probe's patches, and the image that they are laid on.
@@ -21,7 +47,7 @@ struct PatchSet {
   MaskView mask;
   const Patch* patches = nullptr;
   std::int64_t count = 0;
-  std::array<Float3, kPatchPoints> offsets;  ///< From a patch's centre to its points.
+  PatchOffsets offsets;  ///< From a patch's centre to its points.
 };
 
 struct PatchPose {
@@ -79,25 +105,23 @@ struct CorrelationJob {
     NINEFOLD_SHARED void add(const CorrelationJob& job, const Pose& pose, std::int64_t index) {
       const Patch& patch = job.set.patches[index];
       const float weight = patch_weight(job.set, pose, patch.centre);
-      if (weight == 0) {
+      const float noise = job.noise_variance * kPatchPoints;
+      if (weight == 0 || patch.scatter < noise) {
         return;
       }
       std::array<Sloped<float>, kPatchPoints> seen;  // NOLINT(*-member-init): filled next.
-      float own_mean = 0;
       float seen_mean = 0;
       for (int i = 0; i < kPatchPoints; ++i) {
         seen[i] = sloped_value(job.set.other,
                                pose.index_from_point * (patch.centre + job.set.offsets[i]));
-        own_mean += patch.values[i] / kPatchPoints;
         seen_mean += seen[i].value / kPatchPoints;
       }
-      float own_variance = job.noise_variance * kPatchPoints;
-      float seen_variance = own_variance;
+      const float own_variance = patch.scatter + noise;
+      float seen_variance = noise;
       float covariance = 0;
       for (int i = 0; i < kPatchPoints; ++i) {
-        const float own = patch.values[i] - own_mean;
+        const float own = patch.values[i] - patch.mean;
         const float other = seen[i].value - seen_mean;
-        own_variance += own * own;
         seen_variance += other * other;
         covariance += own * other;
       }
@@ -107,7 +131,7 @@ struct CorrelationJob {
       sums_.score -= weight * logf(unexplained);
       sums_.weight += weight;
       for (int i = 0; i < kPatchPoints; ++i) {
-        const float residual = patch.values[i] - own_mean - fit * (seen[i].value - seen_mean);
+        const float residual = patch.values[i] - patch.mean - fit * (seen[i].value - seen_mean);
         add_pull(sums_.slope, gain * residual * Float3{seen[i].dx, seen[i].dy, seen[i].dz},
                  patch.centre + job.set.offsets[i]);
       }

@@ -1,0 +1,145 @@
+#include "pipeline/global_search.h"
+
+#include <algorithm>
+
+#include "pipeline/tune.h"
+#include "transforms/narrow.h"
+
+namespace ninefold {
+namespace {
+
+/// The kernel wants probe-from-other as left diag(dilation) right. With U = D S D^T, that is R U or
+/// U R if the probe is the moving scan, and the inverse if not.
+RotationNode rotation_node(const PoseSpace& space, const Matrix3& rotation,
+                           const Matrix3& index_from_probe, const Matrix3& other_from_sample) {
+  const bool turns_last = (space.frame.scale_axes == ScaleAxes::fixed) == space.probe_is_moving;
+  const Matrix3 turn = space.probe_is_moving ? rotation : rotation.transpose();
+  const Matrix3& axes = space.frame.axes;
+  const Matrix3 left = turns_last ? turn * axes : axes;
+  const Matrix3 right = turns_last ? Matrix3(axes.transpose()) : axes.transpose() * turn;
+  return {feature_turn(narrow_linear(space.place({.rotation = rotation}).turn)),
+          narrow_linear(index_from_probe * left), narrow_linear(right * other_from_sample)};
+}
+
+void project(Backend& backend, const GridShape& shape, const Tile& tile,
+             const Buffer<float>& fitness, Projections& projections) {
+  const std::int64_t rows = shape.row_count();
+  const std::int64_t columns = std::ssize(tile.columns);
+  const auto maxima = [&](const float* scores, std::int64_t stride, std::int64_t step,
+                          std::int64_t length, std::int64_t count) {
+    Buffer<float> out = backend.allocate<float>(count);
+    backend.map(MaximaJob{scores, stride, step, length, count, out.data()});
+    return out;
+  };
+  const std::vector<float> by_row =
+      backend.download(maxima(fitness.data(), columns, 1, columns, rows));
+  std::ranges::transform(by_row, projections.by_row, projections.by_row.begin(),
+                         [](float a, float b) { return std::max(a, b); });
+  // Over rotations first, which leaves enough columns to keep every thread busy.
+  const std::int64_t plane = shape.dilations.count * columns;
+  const Buffer<float> partial = maxima(fitness.data(), 1, plane, shape.rotations.count, plane);
+  const std::vector<float> by_column =
+      backend.download(maxima(partial.data(), 1, columns, shape.dilations.count, columns));
+  for (std::int64_t i = 0; i < columns; ++i) {
+    projections.by_cell[flat_index(tile.origin + tile.columns[i], shape.box)] = by_column[i];
+  }
+}
+
+}  // namespace
+
+CoarseFeatures coarse_features(Backend& backend, const Pairing& pairing, double step_mm) {
+  const auto of = [&](const Subject& subject, double step) {
+    return orientation_features(backend, subject, around_foreground(subject, 1.5 * step), step);
+  };
+  return {step_mm, of(*pairing.probe, step_mm),
+          of(*pairing.other, step_mm * pairing.other_per_probe)};
+}
+
+ProductScorer::ProductScorer(Backend& backend, const Pairing& pairing, const GridPlan& plan,
+                             const CoarseFeatures& features)
+    : backend_(&backend), plan_(&plan), features_(&features) {
+  const PoseSpace& space = pairing.space;
+  const Affine index_from_probe = features.probe.grid.world_from_index.inverse();
+  probe_centre_ = narrow_point(index_from_probe * space.probe_centre_mm);
+  std::vector<RotationNode> rotations;
+  rotations.reserve(plan.rotations.size());
+  for (const Matrix3& rotation : plan.rotations) {
+    rotations.push_back(
+        rotation_node(space, rotation, index_from_probe.linear(), plan.other_from_cell.linear()));
+  }
+  std::vector<Float3> dilations;
+  for (const Vector3& log_scale : plan.log_scales) {
+    const Vector3 scale = space.start.scale.array() * log_scale.array().exp();
+    dilations.push_back(narrow_point(space.probe_is_moving ? scale : scale.cwiseInverse()));
+  }
+  std::vector<Float3> samples(plan.samples.size());
+  std::ranges::transform(plan.samples, samples.begin(), [](Int3 cell) { return to_float(cell); });
+  rotations_ = backend.upload(std::move(rotations));
+  dilations_ = backend.upload(std::move(dilations));
+  samples_ = backend.upload(std::move(samples));
+}
+
+void ProductScorer::operator()(const Tile& tile, float* fitness, const Tick& tick) const {
+  const Int3 margin{plan_->sample_reach, plan_->sample_reach, plan_->sample_reach};
+  const Int3 size = tile.size + margin + margin;
+  std::vector<Float3> cells(cell_count(size));
+  for (std::int64_t i = 0; i < std::ssize(cells); ++i) {
+    cells[i] = to_float(tile.origin - margin + cell_at(i, size));
+  }
+  const Buffer<Feature> lattice =
+      features_at(*backend_, features_->other, plan_->other_from_cell, std::move(cells));
+  const auto offsets = [&](const std::vector<Int3>& list, Int3 shift) {
+    std::vector<std::int64_t> result(list.size());
+    std::ranges::transform(list, result.begin(),
+                           [&](Int3 cell) { return flat_index(cell + shift, size); });
+    return backend_->upload(std::move(result));
+  };
+  const Buffer<const std::int64_t> samples = offsets(plan_->samples, margin);
+  const Buffer<const std::int64_t> columns = offsets(tile.columns, {});
+  backend_->score_grid(ProductJob{.probe = features_->probe.view(),
+                                  .probe_centre = probe_centre_,
+                                  .rotations = rotations_.data(),
+                                  .rotation_count = rotations_.size,
+                                  .dilations = dilations_.data(),
+                                  .dilation_count = dilations_.size,
+                                  .samples = samples_.data(),
+                                  .sample_offsets = samples.data(),
+                                  .sample_count = samples.size,
+                                  .lattice = lattice.data(),
+                                  .column_offsets = columns.data(),
+                                  .column_count = columns.size,
+                                  .fitness = fitness},
+                       tick);
+}
+
+std::vector<Candidate> search_grid(Backend& backend, const Pairing& pairing, const GridPlan& plan,
+                                   const CoarseFeatures& features, int count, const Tick& tick,
+                                   Projections* projections) {
+  const PoseSpace& space = pairing.space;
+  PeakSearch search{.floor = 0,
+                    .room = count * (space.freedom.max_translation_mm ? 64L : 4L),
+                    .memory_budget = backend.memory_budget(),
+                    .extra_bytes_per_column = kProductBytesPerSample * std::ssize(plan.samples),
+                    .score = ProductScorer(backend, pairing, plan, features),
+                    .inspect = {}};
+  if (projections != nullptr) {
+    *projections = {std::vector<float>(plan.shape.row_count()),
+                    std::vector<float>(cell_count(plan.shape.box))};
+    search.inspect = [&](const Tile& tile, const Buffer<float>& fitness) {
+      project(backend, plan.shape, tile, fitness, *projections);
+    };
+  }
+  const double pitch_mm = plan.step_mm * pairing.other_per_probe;
+  std::vector<Candidate> candidates;
+  for (const Peak& peak : search_peaks(backend, plan.shape, search, tick)) {
+    const Pose pose = plan.pose_at(peak.node);
+    const Pose allowed = space.confined(pose);
+    if ((allowed.position_mm - pose.position_mm).norm() <= 1.5 * pitch_mm) {
+      candidates.push_back({allowed, peak.score});
+    }
+  }
+  return best_distinct(space, std::move(candidates), tune("PD", 0.35) * pairing.placed_radius_mm(),
+                       count);
+}
+
+}  // namespace ninefold

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "pipeline/pairing.h"
+#include "pipeline/working_volume.h"
+
+namespace ninefold {
+
+/// Patches of the probe, and the part of the other scan that they fall in, at one resolution.
+class IntensityLevel {
+ public:
+  /// `step_mm` is the distance between a patch's points, in the probe's millimetres.
+  IntensityLevel(Backend& backend, const Pairing& pairing, const IndexBox& other_region,
+                 double step_mm, int patch_count);
+
+  /// For ncc, cr or nmi. It must not outlive the level.
+  [[nodiscard]] Objective objective(Metric metric) const;
+
+  /// The correlation score in parts, each from one neighbourhood of the probe, by [trial][part].
+  struct Part {
+    PlacedScore score;
+    double patches = 0;  ///< How many have contrast in the probe and lie in the other scan.
+  };
+  [[nodiscard]] std::vector<std::vector<Part>> correlation_parts(
+      std::span<const Trial> trials) const;
+
+ private:
+  [[nodiscard]] std::vector<PatchPose> patch_poses(std::span<const Trial> trials) const;
+  [[nodiscard]] std::vector<std::vector<Part>> in_parts(std::span<const PatchSums> sums,
+                                                        std::size_t trials) const;
+  [[nodiscard]] std::vector<PlacedScore> histogram_scores(std::span<const Trial> trials,
+                                                          Metric metric) const;
+
+  Backend* backend_;
+  Buffer<Patch> patches_;
+  WorkingImage other_;
+  Affine index_from_other_;
+  PatchSet set_;
+  double reach_mm_ = 0;  ///< How far inside the other scan a patch's centre must lie.
+};
+
+}  // namespace ninefold

@@ -1,0 +1,171 @@
+#include "transforms/pose.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "transforms/narrow.h"
+#include "transforms/rotation.h"
+
+namespace ninefold {
+namespace {
+
+/// Entries of a step that change the linear part.
+constexpr std::array<int, 9> kLinearEntries{0, 1, 2, 6, 7, 8, 9, 10, 11};
+
+Matrix3 shear_matrix(const Vector3& h) { return Matrix3{{1, h[0], h[1]}, {0, 1, h[2]}, {0, 0, 1}}; }
+
+Vector3 scales(const PoseSpace& space, const Pose& pose) {
+  return space.start.scale.array() * pose.log_scale.array().exp();
+}
+
+Matrix3 in_order(const PoseSpace& space, const Matrix3& rotation, const Matrix3& stretch) {
+  return space.frame.scale_axes == ScaleAxes::fixed ? rotation * stretch : stretch * rotation;
+}
+
+/// Given a change of the moving-from-fixed matrix, the change of `placed`, which may be its
+/// inverse.
+Matrix3 as_placed(const PoseSpace& space, const Matrix3& placed, const Matrix3& change) {
+  return space.probe_is_moving ? Matrix3(-placed * change * placed) : change;
+}
+
+/// How the placement's linear part changes with each of `kLinearEntries`.
+std::array<Matrix3, 9> linear_changes(const PoseSpace& space, const Pose& pose,
+                                      const Matrix3& placed) {
+  constexpr std::array<std::array<int, 2>, 3> kShearCells{{{0, 1}, {0, 2}, {1, 2}}};
+  const Matrix3& axes = space.frame.axes;
+  const Matrix3 stretch = space.stretch(pose);
+  const Vector3 scale = scales(space, pose);
+  std::array<Matrix3, 9> changes;
+  for (int i = 0; i < 3; ++i) {
+    const auto [row, column] = kShearCells[i];
+    changes[i] = in_order(space, cross_matrix(Vector3::Unit(i)) * pose.rotation, stretch);
+    changes[i + 3] =
+        in_order(space, pose.rotation, axes.col(i) * (axes.col(i).transpose() * stretch));
+    changes[i + 6] =
+        in_order(space, pose.rotation, scale[row] * axes.col(row) * axes.col(column).transpose());
+  }
+  for (Matrix3& change : changes) {
+    change = as_placed(space, placed, change);
+  }
+  return changes;
+}
+
+}  // namespace
+
+Matrix3 PoseSpace::stretch(const Pose& pose) const {
+  return frame.axes * scales(*this, pose).asDiagonal() * shear_matrix(pose.shear) *
+         frame.axes.transpose();
+}
+
+Matrix3 PoseSpace::reflection() const {
+  return frame.axes * start.scale.cwiseSign().asDiagonal() * frame.axes.transpose();
+}
+
+Placement PoseSpace::place(const Pose& pose) const {
+  const Matrix3 linear = in_order(*this, pose.rotation, stretch(pose));
+  const Matrix3 turn = in_order(*this, pose.rotation, reflection());
+  if (probe_is_moving) {
+    return {affine_from(linear.inverse(), pose.position_mm), turn.transpose()};
+  }
+  return {affine_from(linear, pose.position_mm), turn};
+}
+
+Affine PoseSpace::moving_from_fixed(const Pose& pose) const {
+  const Matrix3 linear = in_order(*this, pose.rotation, stretch(pose));
+  return affine_from(linear, probe_is_moving ? probe_centre_mm - linear * pose.position_mm
+                                             : pose.position_mm - linear * probe_centre_mm);
+}
+
+Pose PoseSpace::pose_of(const Affine& moving_from_fixed) const {
+  const Parameters parameters = decompose(moving_from_fixed, frame);
+  return {.rotation = rotation_from_euler(parameters.rotation_deg),
+          .log_scale = parameters.scale.cwiseQuotient(start.scale).array().log(),
+          .shear = parameters.shear,
+          .position_mm = (probe_is_moving ? moving_from_fixed.inverse() : moving_from_fixed) *
+                         probe_centre_mm};
+}
+
+Pose PoseSpace::starting_pose() const { return confined(pose_of(compose(start, frame))); }
+
+Pose PoseSpace::confined(Pose pose) const {
+  if (freedom.one_scale) {
+    pose.log_scale = free_steps().block<3, 3>(6, 6) * pose.log_scale;
+  }
+  for (int i = 0; i < 3; ++i) {
+    pose.log_scale[i] = freedom.scale[i] ? std::clamp(pose.log_scale[i], freedom.min_log_scale,
+                                                      freedom.max_log_scale)
+                                         : 0;
+  }
+  if (freedom.max_rotation_rad) {
+    const Matrix3 origin = rotation_from_euler(start.rotation_deg);
+    const Vector3 turn = vector_from_rotation(pose.rotation * origin.transpose());
+    if (turn.norm() > *freedom.max_rotation_rad) {
+      pose.rotation = rotation_from_vector(*freedom.max_rotation_rad * turn.normalized()) * origin;
+    }
+  }
+  if (freedom.max_translation_mm) {
+    const Affine matrix = moving_from_fixed(pose);
+    const Vector3 shift = matrix * frame.centre_mm - frame.centre_mm - start.translation_mm;
+    if (shift.norm() > *freedom.max_translation_mm) {
+      const Vector3 excess = shift - *freedom.max_translation_mm * shift.normalized();
+      pose.position_mm += probe_is_moving ? Vector3(matrix.linear().inverse() * excess) : -excess;
+    }
+  }
+  return pose;
+}
+
+Pose PoseSpace::moved(const Pose& pose, const Step& step) const {
+  return confined({.rotation = rotation_from_vector(step.head<3>()) * pose.rotation,
+                   .log_scale = pose.log_scale + step.segment<3>(6),
+                   .shear = pose.shear + step.tail<3>(),
+                   .position_mm = pose.position_mm + step.segment<3>(3)});
+}
+
+Step PoseSpace::gradient(const Pose& pose, const PlacedScore& score) const {
+  const Placement placement = place(pose);
+  const auto changes = linear_changes(*this, pose, placement.other_from_point.linear());
+  Step result;
+  result.segment<3>(3) = score.by_affine.col(3);
+  for (int i = 0; i < 9; ++i) {
+    result[kLinearEntries[i]] = score.by_affine.leftCols<3>().cwiseProduct(changes[i]).sum();
+  }
+  const Matrix3 mirror = reflection();
+  for (int i = 0; i < 3; ++i) {
+    const Matrix3 change = in_order(*this, cross_matrix(Vector3::Unit(i)) * pose.rotation, mirror);
+    result[i] += score.by_turn.cwiseProduct(as_placed(*this, placement.turn, change)).sum();
+  }
+  return result;
+}
+
+StepMatrix PoseSpace::metric(const Pose& pose) const {
+  const auto changes = linear_changes(*this, pose, place(pose).other_from_point.linear());
+  StepMatrix result = StepMatrix::Identity();
+  for (int i = 0; i < 9; ++i) {
+    const Matrix3 spread = changes[i] * probe_covariance_mm2;
+    for (int j = 0; j < 9; ++j) {
+      result(kLinearEntries[i], kLinearEntries[j]) = spread.cwiseProduct(changes[j]).sum();
+    }
+  }
+  return result;
+}
+
+StepMatrix PoseSpace::free_steps() const {
+  const Vector3 fitted = Eigen::Vector3<bool>(freedom.scale.data()).cast<double>();
+  StepMatrix result = StepMatrix::Identity();
+  result.block<3, 3>(6, 6) =
+      freedom.one_scale ? Matrix3(fitted * fitted.transpose() / std::max(fitted.sum(), 1.0))
+                        : Matrix3(fitted.asDiagonal());
+  if (!freedom.shear) {
+    result.block<3, 3>(9, 9).setZero();
+  }
+  return result;
+}
+
+double rms_distance(const Affine& a, const Affine& b, const Vector3& centre,
+                    const Matrix3& covariance) {
+  const Matrix3 change = a.linear() - b.linear();
+  return std::sqrt((a * centre - b * centre).squaredNorm() +
+                   std::max((change * covariance).cwiseProduct(change).sum(), 0.0));
+}
+
+}  // namespace ninefold
