@@ -99,7 +99,7 @@ GreyRaster outline(const Raster<float>& shades, double sigma_pixels) {
   std::vector<std::pair<int, int>> pending;
   const auto draw_from = [&](int x, int y, float least) {
     if (ridge(x, y) >= least && lines(x, y) == 0) {
-      lines(x, y) = ridge(x, y) >= start ? 255 : 170;
+      lines(x, y) = ridge(x, y) >= start ? 255 : 200;
       pending.emplace_back(x, y);
     }
   };

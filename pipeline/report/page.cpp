@@ -2,11 +2,11 @@
 
 #include <simdutf.h>
 #include <tbb/parallel_for.h>
+#include <tbb/parallel_invoke.h>
 #include <tbb/task_arena.h>
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 
 #include "pipeline/report/cloud.h"
 #include "pipeline/report/embedded.h"
@@ -18,31 +18,25 @@ namespace ninefold::report {
 namespace {
 
 constexpr int kSlices = 5;
-constexpr int kSlicePixels = 352;
+constexpr int kSlicePixels = 384;
 constexpr int kPosePixels = 168;
 
-/// Null for a slice that misses the scan.
+/// Null for a slice that holds nothing to see.
 Json picture(const Slice& slice) {
-  return std::ranges::all_of(slice.pixels, [](float shade) { return std::isnan(shade); })
-             ? Json()
-             : Json(data_url("image/jpeg", to_jpeg(to_grey(slice))));
+  return std::ranges::any_of(slice.pixels, [](float shade) { return shade > 0.1F; })
+             ? Json(data_url("image/jpeg", to_jpeg(to_grey(slice))))
+             : Json();
 }
 
-Json plane_data(const Record& record, const Studio& studio, const View& view, const Plane& plane) {
-  const Grid grid = view.slices(plane, kSlices, kSlicePixels);
-  const auto fixed = studio.fixed_slices(grid);
-  const auto before = studio.moving_slices(grid, record.options.model.start);
-  const auto after = studio.moving_slices(grid, record.result.moving_from_fixed);
-  std::vector<Json> slices(kSlices);
-  tbb::parallel_for(0, kSlices, [&](int n) {
-    const GreyRaster outline = studio.fixed_outline(fixed[n], grid, view);
-    slices[n] = {{"fixed", picture(fixed[n])},
-                 {"outline", data_url("image/png", to_png(outline))},
-                 {"before", picture(before[n])},
-                 {"after", picture(after[n])}};
-  });
-  return {{"name", plane.name},     {"letters", plane.letters},          {"width", grid.size[0]},
-          {"height", grid.size[1]}, {"pixel_mm", grid.spacing_mm().x()}, {"slices", slices}};
+Json slice_data(const Record& record, const Studio& studio, const View& view, const Plane& plane,
+                double depth) {
+  const Grid grid = view.slice(plane, kSlicePixels, depth);
+  const Grid small = view.slice(plane, kSlicePixels / 2, depth);
+  const Slice fixed = studio.fixed_slice(grid);
+  return {{"fixed", picture(fixed)},
+          {"outline", data_url("image/png", to_png(studio.fixed_outline(fixed, grid, view)))},
+          {"before", picture(studio.moving_slice(small, record.options.model.start))},
+          {"after", picture(studio.moving_slice(grid, record.result.moving_from_fixed))}};
 }
 
 /// Whole multiples of a unit are short as text, and fine enough for a plot.
@@ -75,37 +69,44 @@ Json landscape_data(const Landscape& landscape) {
           {"profiles", profiles}};
 }
 
-/// Runs the tasks side by side, and returns their results in order.
-std::vector<Json> gather(const std::vector<std::function<Json()>>& tasks, int threads) {
-  std::vector<Json> results(tasks.size());
-  tbb::task_arena(threads).execute([&] {
-    tbb::parallel_for(std::size_t{0}, tasks.size(),
-                      [&](std::size_t n) { results[n] = tasks[n](); });
+Json plane_data(const Record& record, const Studio& studio, const View& view, const Plane& plane) {
+  std::vector<Json> slices(kSlices);
+  tbb::parallel_for(0, kSlices, [&](int n) {
+    slices[n] = slice_data(record, studio, view, plane, n / (kSlices - 1.0));
   });
-  return results;
+  const Grid grid = view.slice(plane, kSlicePixels);
+  return {{"name", plane.name},     {"letters", plane.letters},          {"width", grid.size[0]},
+          {"height", grid.size[1]}, {"pixel_mm", grid.spacing_mm().x()}, {"slices", slices}};
 }
 
-Json page_data(const Record& record, int threads) {
+Json viewer_data(const Record& record, const Studio& studio) {
+  const View view = studio.view(record.result.moving_from_fixed);
+  std::vector<Json> planes(kPlanes.size());
+  tbb::parallel_for(std::size_t{0}, planes.size(), [&](std::size_t n) {
+    planes[n] = plane_data(record, studio, view, kPlanes[n]);
+  });
+  return planes;
+}
+
+/// The answer's picture, then each rival's.
+Json pose_data(const Result& result, const Studio& studio) {
+  std::vector<std::string> poses(1 + result.rivals.size());
+  tbb::parallel_for(std::size_t{0}, poses.size(), [&](std::size_t n) {
+    const Affine& pose = n == 0 ? result.moving_from_fixed : result.rivals[n - 1].moving_from_fixed;
+    poses[n] = data_url("image/jpeg", to_jpeg(studio.strip(pose, kPosePixels)));
+  });
+  return poses;
+}
+
+Json page_data(const Record& record) {
   const Result& result = record.result;
   const Studio studio(record);
-  const View view = studio.view(result.moving_from_fixed);
-
-  std::vector<std::function<Json()>> tasks;
-  tasks.emplace_back([&] { return result.landscape ? landscape_data(*result.landscape) : Json(); });
-  for (const Plane& plane : kPlanes) {
-    tasks.emplace_back([&] { return plane_data(record, studio, view, plane); });
-  }
-  for (std::size_t n = 0; n <= result.rivals.size(); ++n) {
-    tasks.emplace_back([&, n] {
-      const Affine& pose =
-          n == 0 ? result.moving_from_fixed : result.rivals[n - 1].moving_from_fixed;
-      return Json(data_url("image/jpeg", to_jpeg(studio.strip(pose, kPosePixels))));
-    });
-  }
-  const std::vector<Json> parts = gather(tasks, threads);
-  const auto planes = parts.begin() + 1;
-  const auto poses = planes + kPlanes.size();
-
+  Json planes;
+  Json poses;
+  Json landscape;
+  tbb::parallel_invoke(
+      [&] { planes = viewer_data(record, studio); }, [&] { poses = pose_data(result, studio); },
+      [&] { landscape = result.landscape ? landscape_data(*result.landscape) : Json(); });
   Json parameters = Json::array();
   for (const auto& [name, values, unit] : parameter_rows(record)) {
     parameters.push_back({{"name", name}, {"values", values}, {"unit", unit}});
@@ -114,9 +115,9 @@ Json page_data(const Record& record, int threads) {
           {"parameters", parameters},
           {"advice", scaling_advice(record)},
           {"outline_colour", kOutlineColour},
-          {"landscape", parts.front()},
-          {"planes", std::vector(planes, poses)},
-          {"poses", std::vector(poses, parts.end())}};
+          {"landscape", landscape},
+          {"planes", planes},
+          {"poses", poses}};
 }
 
 /// Without a "<", no text in the data can end its script element.
@@ -138,6 +139,7 @@ std::string data_url(std::string_view type, std::string_view bytes) {
 }
 
 std::string report_html(const Record& record, int threads) {
+  const Json data = tbb::task_arena(threads).execute([&] { return page_data(record); });
   std::string page(page_html());
   const auto fill = [&](std::string_view slot, std::string_view content) {
     page.replace(page.find(slot), slot.size(), content);
@@ -145,7 +147,7 @@ std::string report_html(const Record& record, int threads) {
   fill("/*style*/", page_style());
   fill("/*script*/", page_script());
   // Last, so that a file name is never taken for a slot.
-  fill("/*data*/", script_safe(to_text(page_data(record, threads), -1)));
+  fill("/*data*/", script_safe(to_text(data, -1)));
   return page;
 }
 

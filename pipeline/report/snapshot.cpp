@@ -56,7 +56,7 @@ std::string snapshot_png(const Record& record) {
   int width = kLabelWidth;
   int row_height = 0;
   for (const Plane& plane : kPlanes) {
-    const Size3 size = view.slices(plane, 1, kPanelPixels).size;
+    const Size3 size = view.slice(plane, kPanelPixels).size;
     width += static_cast<int>(size[0]) + kMargin;
     row_height = std::max(row_height, static_cast<int>(size[1]) + kMargin);
   }

@@ -59,7 +59,7 @@ Eigen::AlignedBox3d trimmed_box(std::vector<Vector3>& points, double tail) {
 /// With a margin, and with room around a slab for the other scan to show where it lies.
 Eigen::AlignedBox3d framed(const Eigen::AlignedBox3d& anatomy) {
   const double longest = anatomy.sizes().maxCoeff();
-  const Vector3 half = (anatomy.sizes().array() + 0.16 * longest).max(0.7 * longest) / 2;
+  const Vector3 half = (anatomy.sizes().array() + 0.2 * longest).max(0.7 * longest) / 2;
   return {anatomy.center() - half, anatomy.center() + half};
 }
 
@@ -70,35 +70,28 @@ std::vector<float> sample(const Image& image, const Grid& grid, const Affine& po
   return values;
 }
 
-std::vector<Slice> cut(const Image& image, const Window& window, const Grid& grid,
-                       const Affine& pose) {
-  const std::vector<float> values = sample(image, grid, pose);
-  std::vector stack(grid.size[2],
-                    Slice(static_cast<int>(grid.size[0]), static_cast<int>(grid.size[1])));
-  auto value = values.begin();
-  for (Slice& slice : stack) {
-    for (float& shade : slice.pixels) {
-      shade = window.level(*value++);
-      shade = window.gamma < 1 && shade > 0 ? std::pow(shade, window.gamma) : shade;
-    }
+Slice cut(const Image& image, const Window& window, const Grid& grid, const Affine& pose) {
+  Slice slice(static_cast<int>(grid.size[0]), static_cast<int>(grid.size[1]));
+  slice.pixels = sample(image, grid, pose);
+  for (float& shade : slice.pixels) {
+    shade = window.shade(shade);
   }
-  return stack;
+  return slice;
 }
 
 }  // namespace
 
-Grid View::slices(const Plane& plane, int count, int pixels) const {
+Grid View::slice(const Plane& plane, int pixels, double depth) const {
   const double pixel_mm = box.sizes().maxCoeff() / pixels;
-  const double gap_mm = std::max(core.sizes()[plane.normal], pixel_mm) / std::max(count - 1, 1);
   Grid grid{{std::lround(box.sizes()[plane.across] / pixel_mm),
-             std::lround(box.sizes()[plane.down] / pixel_mm), count}};
+             std::lround(box.sizes()[plane.down] / pixel_mm), 1}};
   Matrix3 steps;
   steps << axes.col(plane.across) * pixel_mm,
       axes.col(plane.down) * (plane.down == 2 ? -pixel_mm : pixel_mm),
-      axes.col(plane.normal) * gap_mm;
+      axes.col(plane.normal) * pixel_mm;
   grid.world_from_index.linear() = steps;
   Vector3 centre = box.center();
-  centre[plane.normal] = core.center()[plane.normal];
+  centre[plane.normal] = core.min()[plane.normal] + depth * core.sizes()[plane.normal];
   grid.world_from_index.translation() = axes * centre - grid.centre_mm();
   return grid;
 }
@@ -142,11 +135,11 @@ View Studio::view(const Affine& moving_from_fixed) const {
   return {axes, framed(fixed_box), {fixed_box.center() - reach, fixed_box.center() + reach}};
 }
 
-std::vector<Slice> Studio::fixed_slices(const Grid& grid) const {
+Slice Studio::fixed_slice(const Grid& grid) const {
   return cut(record_.fixed.image, fixed_window_, grid, Affine::Identity());
 }
 
-std::vector<Slice> Studio::moving_slices(const Grid& grid, const Affine& pose) const {
+Slice Studio::moving_slice(const Grid& grid, const Affine& pose) const {
   return cut(record_.moving.image, moving_window_, grid, pose);
 }
 
@@ -159,9 +152,9 @@ GreyRaster Studio::fixed_outline(const Slice& slice, const Grid& grid, const Vie
 
 ColourRaster Studio::overlay(const View& view, const Plane& plane, const Affine& pose,
                              int pixels) const {
-  const Grid grid = view.slices(plane, 1, pixels);
-  const GreyRaster lines = fixed_outline(fixed_slices(grid).front(), grid, view);
-  const GreyRaster grey = to_grey(moving_slices(grid, pose).front());
+  const Grid grid = view.slice(plane, pixels);
+  const GreyRaster lines = fixed_outline(fixed_slice(grid), grid, view);
+  const GreyRaster grey = to_grey(moving_slice(grid, pose));
   ColourRaster picture(grey.width, grey.height);
   for (std::size_t n = 0; n < picture.pixels.size(); ++n) {
     picture.pixels[n].fill(grey.pixels[n]);

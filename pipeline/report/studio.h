@@ -2,7 +2,6 @@
 
 #include <array>
 #include <string_view>
-#include <vector>
 
 #include "pipeline/report/raster.h"
 #include "pipeline/report/record.h"
@@ -27,8 +26,9 @@ struct View {
   Eigen::AlignedBox3d box;
   Eigen::AlignedBox3d core;  ///< The bulk of the anatomy, over which the slices are spread.
 
-  /// `count` slices of square pixels, `pixels` of which span the box's longest side.
-  [[nodiscard]] Grid slices(const Plane& plane, int count, int pixels) const;
+  /// Square pixels, `pixels` of which span the box's longest side. `depth` runs from 0 to 1 through
+  /// the core.
+  [[nodiscard]] Grid slice(const Plane& plane, int pixels, double depth = 0.5) const;
 };
 
 /// Shades from 0 to 1, and NaN outside the scan.
@@ -43,8 +43,8 @@ class Studio {
 
   /// Centred on the anatomy that both scans hold in this pose, or else on the fixed scan's.
   [[nodiscard]] View view(const Affine& moving_from_fixed) const;
-  [[nodiscard]] std::vector<Slice> fixed_slices(const Grid& grid) const;
-  [[nodiscard]] std::vector<Slice> moving_slices(const Grid& grid, const Affine& pose) const;
+  [[nodiscard]] Slice fixed_slice(const Grid& grid) const;
+  [[nodiscard]] Slice moving_slice(const Grid& grid, const Affine& pose) const;
   [[nodiscard]] GreyRaster fixed_outline(const Slice& slice, const Grid& grid,
                                          const View& view) const;
   /// The view's middle slice of the moving scan, under the fixed scan's outline.
@@ -59,7 +59,7 @@ class Studio {
   Window moving_window_;
 };
 
-inline constexpr Colour kOutlineColour{255, 176, 32};
+inline constexpr Colour kOutlineColour{255, 128, 0};
 
 /// Black outside the scan.
 GreyRaster to_grey(const Slice& slice);

@@ -38,8 +38,9 @@ bool looks_like_ct(std::span<const float> sorted) {
 
 }  // namespace
 
-float Window::level(float value) const {
-  return std::clamp((value - black) / (white - black), 0.0F, 1.0F);
+float Window::shade(float value) const {
+  const float level = std::clamp((value - black) / (white - black), 0.0F, 1.0F);
+  return gamma < 1 && level > 0 ? std::pow(level, gamma) : level;
 }
 
 Window window_for(const Image& image) {
@@ -63,7 +64,7 @@ Window window_for(const Image& image) {
     return {black, brightest > black ? brightest : black + 1 + std::abs(black), 1, black};
   }
   Window window{black, quantile(tissue, 0.995), 1, foreground};
-  const float median = std::min(window.level(quantile(tissue, 0.5)), 0.4F);
+  const float median = std::min(window.shade(quantile(tissue, 0.5)), 0.4F);
   window.gamma = std::max(std::log(0.4F) / std::log(median), 0.35F);
   return window;
 }

@@ -11,8 +11,8 @@ struct Window {
   float gamma = 1;       ///< Below 1 lifts the dim tissue of a scan with hot spots.
   float foreground = 0;  ///< Anatomy lies above this value.
 
-  /// From 0 to 1, before `gamma`.
-  [[nodiscard]] float level(float value) const;
+  /// From 0 to 1. NaN stays NaN.
+  [[nodiscard]] float shade(float value) const;
 };
 
 /// A soft-tissue window for CT. Anything else is stretched over its own foreground.

@@ -105,7 +105,7 @@ function list(id, entries) {
 
 function inputEntries([role, input]) {
   return [
-    [role, nameOf(input)],
+    [html("b", {}, role), nameOf(input)],
     ["format", input.format],
     ["voxels", input.size.join(" × ")],
     ["spacing", `${input.spacing_mm.map((mm) => brief(mm)).join(" × ")} mm`],

@@ -36,7 +36,7 @@ async function decode(url, { width, height }) {
   if (url) {
     const image = html("img", { src: url });
     await image.decode();
-    context.drawImage(image, 0, 0);
+    context.drawImage(image, 0, 0, width, height);
   }
   return context.getImageData(0, 0, width, height).data;
 }
@@ -73,19 +73,18 @@ function ruler(plane) {
   return html("span", { class: "ruler", style }, `${brief(lengthMm)} mm`);
 }
 
-/** One plane's elements from top to bottom, and how to redraw them and step through its slices. */
+/** One plane's elements, and how to redraw them and step through its slices. */
 async function planeColumn(plane, state) {
   const slices = await Promise.all(plane.slices.map((slice) => decodeSlice(slice, plane)));
   const canvas = (label) =>
     html("canvas", { width: plane.width, height: plane.height, role: "img", "aria-label": label });
   const panels = ["before", "after"].map((stage) => {
     const picture = canvas(`${plane.name}, ${stage}`);
-    const absent = html("span", { class: "absent" }, "The moving scan is outside this slice");
+    const absent = html("span", { class: "absent" }, "The moving scan is elsewhere");
     const letters = [...plane.letters].map((text, n) => html("span", { class: `side-${n}` }, text));
     const element = html("div", { class: `panel ${stage}` }, picture, absent, ...letters);
     return { stage, picture, absent, element };
   });
-  panels[1].element.append(ruler(plane));
 
   let shown;
   const drawPanels = () => {
@@ -102,11 +101,9 @@ async function planeColumn(plane, state) {
   });
   show(Math.floor(slices.length / 2));
   return {
-    elements: [
-      html("div", {}, plane.name),
-      ...panels.map((panel) => panel.element),
-      html("div", { class: "filmstrip" }, ...buttons),
-    ],
+    before: panels[0].element,
+    after: panels[1].element,
+    filmstrip: html("div", { class: "filmstrip" }, ...buttons),
     step: (by) => show(Math.min(Math.max(shown + by, 0), slices.length - 1)),
     draw() {
       drawPanels();
@@ -115,16 +112,22 @@ async function planeColumn(plane, state) {
   };
 }
 
+/** Each picture is as wide as its share of the pixels, so that a row's pictures have one scale. */
 function layOut(planes, columns) {
-  const tallest = Math.max(...planes.map((plane) => plane.height));
-  const shares = planes.map(({ width }) => `${width}fr`).join(" ");
-  const rows = ["", "Before", "After", ""].flatMap((name, row) => [
-    html("div", { class: "row-name" }, name),
-    ...columns.map((column) => column.elements[row]),
-  ]);
-  const total = planes.reduce((sum, plane) => sum + plane.width, 0);
-  const style = `grid-template-columns: 22px ${shares}; --aspect: ${total / tallest}`;
-  fill(byId("panels"), { style }, rows);
+  const widths = planes.map((plane) => plane.width);
+  const heights = planes.map((plane) => plane.height);
+  const total = (sizes) => sizes.reduce((a, b) => a + b);
+  columns.forEach(({ before }, n) => (before.style.width = `${(100 * widths[n]) / Math.max(...widths)}%`));
+  columns[0].after.append(ruler(planes[0]));
+  byId("before").append(...columns.map((column) => column.before));
+  byId("after").append(
+    ...columns.map((column) => column.after),
+    ...columns.map((column) => column.filmstrip),
+  );
+  byId("after").style.gridTemplateColumns = widths.map((width) => `${width}fr`).join(" ");
+  // The stack on the left ends about where the film strips do.
+  const stack = (1.12 * Math.max(...heights) * Math.max(...widths)) / total(heights);
+  byId("panels").style.gridTemplateColumns = `${stack}fr ${total(widths)}fr`;
 }
 
 async function showViewer({ planes, outline_colour }) {
