@@ -1,6 +1,7 @@
 """Creates a conda environment where there is no conda: create_environment.py FILE PREFIX."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -21,3 +22,5 @@ async def create(file: Path, prefix: Path) -> None:
 
 if __name__ == "__main__":
     asyncio.run(create(Path(sys.argv[1]), Path(sys.argv[2])))
+    # py-rattler's threads outlive the call, and now and then crash an interpreter that shuts down.
+    os._exit(0)
