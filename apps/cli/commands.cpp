@@ -4,9 +4,13 @@ namespace ninefold::cli {
 
 // Each is defined in the file of its name.
 Command register_command();
+Command apply_command();
+Command convert_command();
+Command info_command();
 
 std::span<const Command> commands() {
-  static const std::vector<Command> table = {register_command()};
+  static const std::vector<Command> table = {register_command(), apply_command(), convert_command(),
+                                             info_command()};
   return table;
 }
 

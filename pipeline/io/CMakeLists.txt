@@ -1,7 +1,12 @@
 # Files: the only part of the project that sees ITK.
 find_package(ITK 5.4 REQUIRED COMPONENTS
   ITKNIFTI ITKNrrdIO ITKGDCM ITKIOMeta ITKIOMINC MGHIO ITKHDF5 ITKIOTransformHDF5)
+find_package(TIFF 4.5 REQUIRED)
 find_package(zlib-ng REQUIRED CONFIG)
+
+# Most of each file's compile time goes on the same few headers.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 # What both the library and the module need.
 set(common text.cpp voxels.cpp)
@@ -15,4 +20,19 @@ add_library(ninefold_io STATIC ${sources})
 target_include_directories(ninefold_io SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})
 target_link_libraries(ninefold_io
   PUBLIC ninefold_io_common ninefold_pipeline PRIVATE ITKniftiio zlib-ng::zlib ${CMAKE_DL_LIBS})
-target_compile_definitions(ninefold_io PRIVATE NINEFOLD_ITK_MODULE="libninefold_itk.so")
+
+# The module that itk_module.h describes. A program finds it on its own run path, as it would a
+# library that it linked.
+file(GLOB sources CONFIGURE_DEPENDS itk/*.cpp)
+add_library(ninefold_itk MODULE ${sources})
+target_include_directories(ninefold_itk SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})
+target_link_libraries(ninefold_itk PRIVATE ninefold_io_common ${ITK_LIBRARIES} TIFF::TIFF)
+target_link_options(ninefold_itk PRIVATE LINKER:--no-undefined LINKER:--as-needed)
+set_target_properties(ninefold_itk PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+add_dependencies(ninefold_io ninefold_itk)
+target_compile_definitions(ninefold_io PRIVATE
+  NINEFOLD_ITK_MODULE="$<TARGET_FILE_NAME:ninefold_itk>"
+  NINEFOLD_IO_LIBRARIES="ITK ${ITK_VERSION}, zlib-ng ${zlib-ng_VERSION}")
+target_link_options(ninefold_io INTERFACE
+  "$<BUILD_INTERFACE:$<HOST_LINK:LINKER:-rpath,$<TARGET_FILE_DIR:ninefold_itk>>>")

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -70,6 +71,20 @@ struct StoredImage {
 };
 StoredImage read_stored(const std::filesystem::path& path, const ReadOptions& options = {});
 
+struct ImageSource;
+
+/// An image whose header has been read, and whose voxels can follow without reading it again.
+class OpenedImage {
+ public:
+  explicit OpenedImage(const std::filesystem::path& path, const ReadOptions& options = {});
+  [[nodiscard]] const ImageHeader& header() const;
+  [[nodiscard]] StoredImage read() const;
+
+ private:
+  std::filesystem::path path_;
+  std::shared_ptr<const ImageSource> source_;
+};
+
 /// One frame as finite floats: NaN, infinity and CT padding become the background.
 struct LoadedImage {
   Image image;
@@ -79,6 +94,9 @@ LoadedImage read_image(const std::filesystem::path& path, const ReadOptions& opt
 
 /// The value that stands for "nothing here" in this image: air in CT, and usually 0 otherwise.
 float background_value(const Image& image);
+
+/// Such as "ITK 5.4.7, zlib-ng 2.3.3".
+std::string library_versions();
 
 /// Throws InputError unless the name picks a format that is written and that can hold `grid`.
 void check_image_name(const std::filesystem::path& path, const std::optional<Grid>& grid = {});

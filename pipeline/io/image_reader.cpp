@@ -48,7 +48,7 @@ Voxels read_all(const ImageSource& source, const fs::path& path) {
   if (const auto* decode = std::get_if<VoxelDecoder>(&source.voxels)) {
     return (*decode)();
   }
-  const Voxels voxels(header.type, count);
+  Voxels voxels(header.type, count);
   RunReader reader(std::get<VoxelRun>(source.voxels));
   reader.read(voxels);
   reader.finish();
@@ -87,7 +87,7 @@ Voxels read_floats(const ImageSource& source, const fs::path& path, const FrameC
   if (header.frames == 1 && header.type == VoxelType::float32 && header.rescale.is_identity()) {
     return read_all(source, path);
   }
-  const Voxels floats(VoxelType::float32, header.grid.voxel_count());
+  Voxels floats(VoxelType::float32, header.grid.voxel_count());
   const Voxels addend(VoxelType::float32, kPieceVoxels);
   const double share = choice.mean ? 1 / static_cast<double>(header.frames) : 1;
   const Rescale rescale{.slope = header.rescale.slope * share,
@@ -149,10 +149,17 @@ ImageHeader read_header(const fs::path& path, const ReadOptions& options) {
   return open_image(path, options).header;
 }
 
+OpenedImage::OpenedImage(const fs::path& path, const ReadOptions& options)
+    : path_(path), source_(std::make_shared<const ImageSource>(open_image(path, options))) {}
+
+const ImageHeader& OpenedImage::header() const { return source_->header; }
+
+StoredImage OpenedImage::read() const {
+  return {.header = source_->header, .voxels = read_all(*source_, path_)};
+}
+
 StoredImage read_stored(const fs::path& path, const ReadOptions& options) {
-  ImageSource source = open_image(path, options);
-  Voxels voxels = read_all(source, path);
-  return {.header = std::move(source.header), .voxels = std::move(voxels)};
+  return OpenedImage(path, options).read();
 }
 
 LoadedImage read_image(const fs::path& path, const ReadOptions& options) {
@@ -174,5 +181,7 @@ LoadedImage read_image(const fs::path& path, const ReadOptions& options) {
 float background_value(const Image& image) {
   return find_background(image.voxels(), image.grid().size).value;
 }
+
+std::string library_versions() { return NINEFOLD_IO_LIBRARIES; }
 
 }  // namespace ninefold::io

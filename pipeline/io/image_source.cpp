@@ -55,6 +55,19 @@ std::string signature_of(const fs::path& path) {
   return start;
 }
 
+/// ITK does not notice when its reads of the header fail, so they are tried here first.
+ImageSource open_mgh(const fs::path& path) {
+  const auto coding = InputStream::coding_of(path);
+  std::vector<std::byte> start(1 << 17);  // More than zlib inflates ahead of its caller.
+  if (InputStream(path, coding).read(start) < kMghHeaderBytes) {
+    refuse_damaged(path, "it is truncated inside its header");
+  }
+  ImageSource source = itk_module().open_mgh(path);
+  source.voxels =
+      VoxelRun{.file = path, .coding = coding, .skip = kMghHeaderBytes, .big_endian = true};
+  return source;
+}
+
 ImageSource open_file(const fs::path& path, const ReadOptions& options) {
   require_readable(path);
   const std::string name = lower_case(path.filename().string());
@@ -81,7 +94,7 @@ ImageSource open_file(const fs::path& path, const ReadOptions& options) {
     refuse(path, "MINC1 is not read. Convert it with `mincconvert -2` or `mnc2nii`");
   }
   if (named(".mgz", ".mgh", ".mgh.gz")) {
-    return itk_module().open_mgh(path);
+    return open_mgh(path);
   }
   if (InputStream::coding_of(path) == InputStream::Coding::deflate) {
     refuse(path, "it is compressed with gzip, and is not NIfTI or MGH. Unpack it first");

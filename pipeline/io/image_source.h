@@ -14,6 +14,8 @@ namespace ninefold::io {
 
 static_assert(std::endian::native == std::endian::little);
 
+inline constexpr std::size_t kMghHeaderBytes = 284;
+
 /// Voxels that lie in order in one file. They are streamed, and their length and checksum checked,
 /// which ITK's readers do not do.
 struct VoxelRun {

@@ -88,7 +88,6 @@ void put_big_endian(std::string& bytes, T value) {
 }
 
 std::string mgh_preamble(const ImageHeader& header) {
-  constexpr std::size_t kHeaderBytes = 284;
   // A type's code is its place here. Code 2 is not in use.
   constexpr std::array kTypes = {VoxelType::uint8, VoxelType::int32, VoxelType::int64,
                                  VoxelType::float32, VoxelType::int16};
@@ -107,7 +106,7 @@ std::string mgh_preamble(const ImageHeader& header) {
   for (const double value : geometry.reshaped()) {
     put_big_endian(bytes, static_cast<float>(value));
   }
-  bytes.resize(kHeaderBytes);
+  bytes.resize(kMghHeaderBytes);
   return bytes;
 }
 
@@ -277,7 +276,8 @@ void write_image(const fs::path& path, const Image& image, VoxelType type, const
   header.grid = image.grid();
   header.type = type;
   header.codes = codes;
-  write_stored(path, {.header = header, .voxels = Voxels::view(image.voxels())});
+  write_stored(path,
+               {.header = header, .voxels = Voxels::view(image.voxels(), VoxelType::float32)});
 }
 
 }  // namespace ninefold::io

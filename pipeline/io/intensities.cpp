@@ -91,18 +91,21 @@ Background find_background(std::span<const float> voxels, const Size3& size) {
   return {.value = flat || lowest < 0 ? typical : lowest};
 }
 
-bool looks_like_labels(std::span<const float> voxels) {
+bool looks_like_labels(const Voxels& voxels, const Rescale& rescale) {
   struct Tally {
     std::int64_t seen = 0;
     std::int64_t flat = 0;
   };
-  std::map<float, Tally> tallies;
-  spread(std::ssize(voxels) - 1, 4 * kSamples, [&](std::int64_t i) {
-    if (const float value = voxels[static_cast<std::size_t>(i)]; std::isfinite(value)) {
-      Tally& tally = tallies[value];
-      ++tally.seen;
-      tally.flat += value == voxels[static_cast<std::size_t>(i) + 1] ? 1 : 0;
-    }
+  std::map<double, Tally> tallies;
+  visit_type(voxels.type(), [&]<typename T>(T) {
+    spread(voxels.count() - 1, 2 * kSamples, [&](std::int64_t i) {
+      const auto pair = voxels.as<T>().subspan(static_cast<std::size_t>(i), 2);
+      if (std::isfinite(pair[0])) {
+        Tally& tally = tallies[(rescale.slope * static_cast<double>(pair[0])) + rescale.intercept];
+        ++tally.seen;
+        tally.flat += pair[0] == pair[1] ? 1 : 0;
+      }
+    });
   });
   // Each value has one vote, so that a scan's flat background does not decide.
   std::size_t patches = 0;

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "ninefold/geometry.h"
+#include "pipeline/io/voxels.h"
 
 // What a frame's values say about it, judged from a fixed sample. Values that are not finite do
 // not count.
@@ -18,6 +19,6 @@ Background find_background(std::span<const float> voxels, const Size3& size);
 inline constexpr float kPaddingBelowHu = -1100;
 
 /// Whole numbers in flat patches, as in a mask or an atlas.
-bool looks_like_labels(std::span<const float> voxels);
+bool looks_like_labels(const Voxels& voxels, const Rescale& rescale);
 
 }  // namespace ninefold::io

@@ -7,6 +7,7 @@
 
 #include "ninefold/error.h"
 #include "ninefold/result.h"
+#include "pipeline/io/text.h"
 
 namespace ninefold::io {
 
@@ -27,6 +28,16 @@ template <typename... Values>
   throw InputError(path.string() + ": it holds " + what +
                    ", where one real number a voxel is needed. Save one component, or the "
                    "magnitude, as an image of its own");
+}
+
+/// `type` is the name of an ITK transform.
+inline void refuse_if_warp(std::string_view type, const std::filesystem::path& path) {
+  for (const std::string_view mark : {"Spline", "Field", "Kernel"}) {
+    if (type.find(mark) != std::string_view::npos) {
+      throw InputError(path.string() + ": it holds a non-linear transform (" + excerpt(type) +
+                       "). Only linear ones are read; apply this one with the tool that made it");
+    }
+  }
 }
 
 inline Note warning(std::string code, const std::filesystem::path& path,

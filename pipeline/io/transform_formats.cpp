@@ -62,14 +62,7 @@ Affine matrix_from_rows(const std::vector<double>& numbers, const fs::path& path
 
 Affine record_matrix(const ItkRecord& record, const fs::path& path) {
   const std::string& type = record.type;
-  for (const std::string_view mark : {"Spline", "Field", "Kernel"}) {
-    if (type.find(mark) != std::string::npos) {
-      refuse(path,
-             "it holds a non-linear transform ({}). Only linear ones are read; apply this "
-             "one with the tool that made it",
-             excerpt(type));
-    }
-  }
+  refuse_if_warp(type, path);
   if (!type.ends_with("_3_3")) {
     refuse(path, "it holds a '{}', where a 3-D transform is needed", excerpt(type));
   }

@@ -153,11 +153,6 @@ Voxels::Voxels(VoxelType type, std::int64_t count) : type_(type), count_(count) 
 Voxels::Voxels(VoxelType type, std::int64_t count, std::shared_ptr<std::byte> memory)
     : type_(type), count_(count), memory_(std::move(memory)) {}
 
-Voxels Voxels::view(std::span<const float> values) {
-  auto* start = const_cast<std::byte*>(std::as_bytes(values).data());
-  return {VoxelType::float32, std::ssize(values), {std::shared_ptr<void>(), start}};
-}
-
 Voxels Voxels::slice(std::int64_t first, std::int64_t count) const {
   const auto rest = bytes().subspan(static_cast<std::size_t>(first) * type_bytes(type_));
   return {type_, count, {memory_, rest.data()}};

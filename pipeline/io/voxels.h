@@ -60,6 +60,7 @@ struct Rescale {
   double slope = 1;
   double intercept = 0;
   [[nodiscard]] bool is_identity() const { return slope == 1 && intercept == 0; }
+  bool operator==(const Rescale&) const = default;
 };
 
 /// A run of voxels of one type. Copies and slices share the memory.
@@ -70,7 +71,11 @@ class Voxels {
   Voxels(VoxelType type, std::int64_t count);
   Voxels(VoxelType type, std::int64_t count, std::shared_ptr<std::byte> memory);
   /// Looks at `values`, which must outlive the view and are not to be changed through it.
-  static Voxels view(std::span<const float> values);
+  template <typename T>
+  static Voxels view(std::span<const T> values, VoxelType type) {
+    auto* start = const_cast<std::byte*>(std::as_bytes(values).data());
+    return {type, std::ssize(values), {std::shared_ptr<void>(), start}};
+  }
 
   [[nodiscard]] VoxelType type() const { return type_; }
   [[nodiscard]] std::int64_t count() const { return count_; }

@@ -1,0 +1,53 @@
+#include "apps/cli/file_options.h"
+
+#include "ninefold/error.h"
+
+namespace ninefold::cli {
+
+std::optional<jobs::ImageFile> read_image_file(const Arguments& arguments, const std::string& name,
+                                               const std::string& prefix) {
+  const auto path = arguments.find(name);
+  if (!path) {
+    refuse_options(arguments, {prefix + "series", prefix + "spacing"}, "without its image");
+    return std::nullopt;
+  }
+  jobs::ImageFile file{.path = path->text(), .read = {}};
+  file.read.option_prefix = "--" + prefix;
+  if (const auto value = arguments.find(prefix + "series")) {
+    file.read.series = value->text();
+  }
+  if (const auto value = arguments.find(prefix + "spacing")) {
+    try {
+      file.read.spacing_mm = io::parse_spacing(value->text());
+    } catch (const InputError& error) {
+      throw InputError("--" + value->name() + ": " + error.what());
+    }
+  }
+  return file;
+}
+
+OptionGroup original_image_options() {
+  return {"The images that were registered, for FSL, AFNI and FreeSurfer files",
+          {{"fixed", "IMAGE", "The one that stayed put (FLIRT's -ref, AFNI's -base)."},
+           {"moving", "IMAGE", "The one that was moved (FLIRT's -in, AFNI's -source)."},
+           {"fixed-series", "NUMBER|UID", "Which series of the fixed DICOM folder."},
+           {"moving-series", "NUMBER|UID", "Which series of the moving DICOM folder."},
+           {"fixed-spacing", "X,Y,Z", "The fixed image's voxel size in mm."},
+           {"moving-spacing", "X,Y,Z", "The moving image's voxel size in mm."}}};
+}
+
+jobs::OriginalImages read_original_images(const Arguments& arguments) {
+  return {.fixed = read_image_file(arguments, "fixed", "fixed-"),
+          .moving = read_image_file(arguments, "moving", "moving-")};
+}
+
+void refuse_options(const Arguments& arguments, const std::vector<std::string>& options,
+                    const std::string& when) {
+  for (const std::string& option : options) {
+    if (arguments.has(option)) {
+      throw InputError("--" + option + " has no effect " + when + ". Leave it out.");
+    }
+  }
+}
+
+}  // namespace ninefold::cli

@@ -1,0 +1,267 @@
+// From one series' slices to a volume on a regular, perhaps sheared, grid.
+#include <oneapi/tbb/parallel_for.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <tuple>
+
+#include "pipeline/io/itk/dicom.h"
+#include "pipeline/io/refuse.h"
+
+namespace ninefold::io::itk_side {
+namespace {
+
+// Positions are decimal text, often with two or three places.
+constexpr double kEvenWithinSteps = 0.02;
+constexpr double kInLineWithinPixels = 0.25;
+constexpr double kNoTiltWithinPixels = 0.05;
+constexpr double kSamePlaceWithinPixels = 0.01;
+/// Uneven slices are put on a grid of their smallest gap, but no finer than this.
+constexpr double kMaxPlanesPerSlice = 8;
+
+struct Entry {
+  DicomSlice slice;
+  std::size_t file = 0;
+  double depth_mm = 0;     ///< Along the slices' normal.
+  std::int64_t plane = 0;  ///< Its place in the stack of all frames.
+};
+
+bool same_layout(const DicomSlice& a, const DicomSlice& b) {
+  constexpr double kTolerance = 1e-3;
+  return a.width == b.width && a.height == b.height &&
+         (a.along_row - b.along_row).isZero(kTolerance) &&
+         (a.along_column - b.along_column).isZero(kTolerance) &&
+         std::abs(a.pixel_mm[0] - b.pixel_mm[0]) <= kTolerance * a.pixel_mm[0] &&
+         std::abs(a.pixel_mm[1] - b.pixel_mm[1]) <= kTolerance * a.pixel_mm[1];
+}
+
+/// Every slice once: a file that was copied twice counts as one.
+std::vector<Entry> distinct_slices(const std::vector<DicomFile>& files) {
+  std::vector<Entry> entries;
+  std::set<std::tuple<std::string, std::array<double, 4>, double, double, double>> seen;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const DicomSlice& first = files[i].slices.front();
+    const Vector3& at = first.position_mm;
+    if (seen.emplace(files[i].instance_uid, first.order, at.x(), at.y(), at.z()).second) {
+      for (const DicomSlice& slice : files[i].slices) {
+        entries.push_back({.slice = slice, .file = i});
+      }
+    }
+  }
+  return entries;
+}
+
+/// Scanners put a localizer or a reference picture into a series of parallel slices.
+void drop_odd_slices(std::vector<Entry>& entries, const fs::path& path, ImageHeader& header) {
+  constexpr std::size_t kMostOddSlices = 3;
+  DicomSlice usual;
+  std::size_t lead = 0;
+  for (const Entry& entry : entries) {  // Boyer and Moore's majority vote.
+    if (lead == 0) {
+      usual = entry.slice;
+    }
+    lead = same_layout(usual, entry.slice) ? lead + 1 : lead - 1;
+  }
+  const std::size_t odd =
+      std::erase_if(entries, [&](const Entry& entry) { return !same_layout(usual, entry.slice); });
+  if (odd > kMostOddSlices || odd >= entries.size()) {
+    refuse(path,
+           "the series' slices differ in orientation or size, so they are not one volume. "
+           "Put the slices of one stack in a folder of their own");
+  }
+  if (odd > 0) {
+    header.warnings.push_back(warning(
+        "slices_left_out", path,
+        std::format("{} of its slices differ in orientation or size, and are left out", odd)));
+  }
+}
+
+/// Sorts the slices, numbers their planes, and returns one slice for each position.
+std::vector<Entry> arrange(std::vector<Entry>& entries, double same_mm, const fs::path& path) {
+  std::ranges::stable_sort(entries, {}, &Entry::depth_mm);
+  std::vector<std::span<Entry>> places;
+  for (auto first = entries.begin(); first != entries.end();) {
+    const auto last = std::find_if(first + 1, entries.end(), [&](const Entry& entry) {
+      return entry.depth_mm - first->depth_mm > same_mm;
+    });
+    places.emplace_back(first, last);
+    first = last;
+  }
+  std::vector<Entry> positions;
+  for (const std::span<Entry> place : places) {
+    if (place.size() != places.front().size()) {
+      refuse(path,
+             "some slice positions are repeated more often than others ({} and {} times), so "
+             "it is unclear which slices form a volume. Remove the extra files, or convert "
+             "the series with dcm2niix",
+             places.front().size(), place.size());
+    }
+    std::ranges::stable_sort(place, {}, [](const Entry& entry) {
+      return std::tie(entry.slice.order, entry.file, entry.slice.first_pixel);
+    });
+    for (std::int64_t frame = 0; Entry& entry : place) {
+      entry.plane = (frame++ * std::ssize(places)) + std::ssize(positions);
+    }
+    positions.push_back(place.front());
+  }
+  return positions;
+}
+
+/// From the first slice to the last. It leans from the normal where the gantry was tilted.
+Vector3 stack_vector(const std::vector<Entry>& entries, const Vector3& normal, double pixel_mm,
+                     const fs::path& path) {
+  const Entry& first = entries.front();
+  const double depth = entries.back().depth_mm - first.depth_mm;
+  const Vector3 whole = entries.back().slice.position_mm - first.slice.position_mm;
+  for (const Entry& entry : entries) {
+    const Vector3 on_line =
+        first.slice.position_mm + whole * (entry.depth_mm - first.depth_mm) / depth;
+    if (const double off = (entry.slice.position_mm - on_line).norm();
+        off > kInLineWithinPixels * pixel_mm) {
+      refuse(path,
+             "its slices do not lie along one line (one is {:.2g} mm off), so they are not "
+             "one volume. Put the slices of one stack in a folder of their own",
+             off);
+    }
+  }
+  return (whole - depth * normal).norm() < kNoTiltWithinPixels * pixel_mm ? depth * normal : whole;
+}
+
+/// Each position's depth from the first, or nothing if they are evenly spaced.
+std::vector<double> uneven_depths(const std::vector<Entry>& positions) {
+  const double first = positions.front().depth_mm;
+  const double step = (positions.back().depth_mm - first) / double(positions.size() - 1);
+  std::vector<double> depths;
+  bool even = true;
+  for (const Entry& entry : positions) {
+    const double depth = entry.depth_mm - first;
+    even = even && std::abs(depth - (step * double(depths.size()))) <= kEvenWithinSteps * step;
+    depths.push_back(depth);
+  }
+  return even ? std::vector<double>() : depths;
+}
+
+void plan_regridding(const std::vector<double>& depths, const fs::path& path, ImageSource& source) {
+  std::vector<double> gaps(depths.size() - 1);
+  std::ranges::transform(std::span(depths).subspan(1), depths, gaps.begin(), std::minus());
+  const auto [smallest, largest] = std::ranges::minmax(gaps);
+  const double steps =
+      std::min(std::round(depths.back() / smallest), kMaxPlanesPerSlice * double(gaps.size()));
+  source.header.grid.size[2] = static_cast<std::int64_t>(steps) + 1;
+  source.header.warnings.push_back(warning(
+      "uneven_slices", path,
+      std::format("its slices are {:.3g} to {:.3g} mm apart, so some may be missing. They are "
+                  "interpolated to one every {:.3g} mm",
+                  smallest, largest, depths.back() / steps)));
+  source.itk_differs = "its slices are unevenly spaced, and they average the spacing";
+}
+
+Voxels decode_stack(const std::vector<DicomFile>& files, const std::vector<Entry>& entries,
+                    const ImageHeader& header) {
+  const auto [width, height, planes] = header.grid.size;
+  Voxels stack(header.type, width * height * std::ssize(entries));
+  std::vector<std::vector<const Entry*>> by_file(files.size());
+  for (const Entry& entry : entries) {
+    by_file[entry.file].push_back(&entry);
+  }
+  tbb::parallel_for(std::size_t{0}, files.size(), [&](std::size_t i) {
+    if (by_file[i].empty()) {
+      return;
+    }
+    const Voxels pixels = decode_dicom(files[i]);
+    const std::int64_t run = files[i].row_pixels == width ? width * height : width;
+    for (const Entry* entry : by_file[i]) {
+      const Rescale rescale = is_integer(header.type) ? Rescale{} : entry->slice.rescale;
+      for (std::int64_t row = 0; row * run < width * height; ++row) {
+        convert(pixels.slice(entry->slice.first_pixel + (row * files[i].row_pixels), run), rescale,
+                stack.slice((entry->plane * width * height) + (row * run), run));
+      }
+    }
+  });
+  return stack;
+}
+
+Voxels regrid(const Voxels& stack, const std::vector<double>& depths, const ImageHeader& header) {
+  const std::int64_t area = header.grid.size[0] * header.grid.size[1];
+  const std::int64_t planes = header.grid.size[2];
+  Voxels volume(VoxelType::float32, area * planes * header.frames);
+  tbb::parallel_for(std::int64_t{0}, planes * header.frames, [&](std::int64_t plane) {
+    const double depth = depths.back() * double(plane % planes) / double(planes - 1);
+    const auto above = std::upper_bound(depths.begin() + 1, depths.end() - 1, depth);
+    const auto weight = static_cast<float>((depth - above[-1]) / (above[0] - above[-1]));
+    const std::int64_t upper = (plane / planes * std::ssize(depths)) + (above - depths.begin());
+    std::ranges::transform(stack.slice((upper - 1) * area, area).as<float>(),
+                           stack.slice(upper * area, area).as<float>(),
+                           volume.slice(plane * area, area).as<float>().begin(),
+                           [weight](float a, float b) { return a + (weight * (b - a)); });
+  });
+  return volume;
+}
+
+/// The stored type and rescale if all slices share them, and otherwise rescaled floats.
+void choose_type(const std::vector<DicomFile>& files, const std::vector<Entry>& entries,
+                 ImageHeader& header) {
+  const Entry& first = entries.front();
+  if (std::ranges::all_of(entries, [&](const Entry& entry) {
+        return files[entry.file].type == files[first.file].type &&
+               entry.slice.rescale == first.slice.rescale;
+      })) {
+    header.type = files[first.file].type;
+    header.rescale = first.slice.rescale;
+  }
+}
+
+}  // namespace
+
+ImageSource stack_dicom(std::vector<DicomFile> files, const fs::path& path) {
+  ImageSource source;
+  ImageHeader& header = source.header;
+  header.format = "DICOM";
+  header.frame_step_s = files.front().time_step_s;
+  std::ranges::transform(files, std::back_inserter(header.files), &DicomFile::path);
+
+  std::vector<Entry> entries = distinct_slices(files);
+  drop_odd_slices(entries, path, header);
+  DicomSlice layout = entries.front().slice;
+  source.has_spacing = std::ranges::min(layout.pixel_mm) > 0;
+  if (!source.has_spacing) {
+    layout.pixel_mm = {1, 1};
+  }
+  const double pixel_mm = std::ranges::min(layout.pixel_mm);
+  const Vector3 normal = layout.along_row.cross(layout.along_column);
+  for (Entry& entry : entries) {
+    entry.depth_mm = normal.dot(entry.slice.position_mm);
+  }
+  if (files.front().mosaic) {
+    source.itk_differs = "it is a Siemens mosaic, which they take for one large slice";
+  } else if (files.size() == 1 && !std::ranges::is_sorted(entries, {}, &Entry::depth_mm) &&
+             !std::ranges::is_sorted(entries, std::greater(), &Entry::depth_mm)) {
+    source.itk_differs = "its frames are not stored in the order of their positions";
+  }
+  const std::vector<Entry> positions = arrange(entries, kSamePlaceWithinPixels * pixel_mm, path);
+  header.grid.size = {layout.width, layout.height, std::ssize(positions)};
+  header.frames = std::ssize(entries) / std::ssize(positions);
+  if (positions.size() == 1) {
+    return source;  // To be refused as 2-D.
+  }
+
+  const Vector3 across = stack_vector(entries, normal, pixel_mm, path);
+  const std::vector<double> depths = uneven_depths(positions);
+  if (depths.empty()) {
+    choose_type(files, entries, header);
+  } else {
+    plan_regridding(depths, path, source);
+  }
+  header.grid.world_from_index.affine() << layout.along_row * layout.pixel_mm[0],
+      layout.along_column * layout.pixel_mm[1], across / double(header.grid.size[2] - 1),
+      positions.front().slice.position_mm;
+  source.voxels = [files = std::move(files), entries = std::move(entries), depths,
+                   header = source.header] {
+    const Voxels stack = decode_stack(files, entries, header);
+    return depths.empty() ? stack : regrid(stack, depths, header);
+  };
+  return source;
+}
+
+}  // namespace ninefold::io::itk_side

@@ -1,0 +1,144 @@
+// NrrdIO itself, since ITK's wrapper hides the units and takes a list of volumes for a vector.
+#include <NrrdIO.h>
+
+#include <cmath>
+#include <cstdlib>
+#include <memory>
+
+#include "pipeline/io/itk/readers.h"
+#include "pipeline/io/refuse.h"
+
+namespace ninefold::io::itk_side {
+namespace {
+
+std::shared_ptr<Nrrd> load_nrrd(const fs::path& path, NrrdIoState* state) {
+  const LibraryLock lock;
+  std::shared_ptr<Nrrd> nrrd(nrrdNew(), nrrdNuke);
+  if (nrrdLoad(nrrd.get(), path.c_str(), state) != 0) {
+    const std::unique_ptr<char, void (*)(void*)> message(biffGetDone(NRRD), std::free);
+    refuse(path, "it is damaged or incomplete, or uses a part of NRRD that is not read: {}",
+           cause_in(message.get()));
+  }
+  return nrrd;
+}
+
+VoxelType nrrd_type(const Nrrd& nrrd, const fs::path& path) {
+  using enum VoxelType;
+  constexpr std::array kTypes = {int8,   uint8, int16,  uint16,  int32,
+                                 uint32, int64, uint64, float32, float64};
+  if (nrrd.type < nrrdTypeChar || nrrd.type > nrrdTypeDouble) {
+    refuse_non_scalar(path, "blocks of bytes");
+  }
+  return kTypes.at(static_cast<std::size_t>(nrrd.type - nrrdTypeChar));
+}
+
+bool is_spatial(const Nrrd& nrrd, const NrrdAxisInfo& axis) {
+  if (nrrd.spaceDim > 0) {
+    return std::isfinite(axis.spaceDirection[0]);
+  }
+  return axis.kind == nrrdKindUnknown || axis.kind == nrrdKindDomain || axis.kind == nrrdKindSpace;
+}
+
+bool lists_volumes(const Nrrd& nrrd, const NrrdAxisInfo& axis) {
+  // Diffusion volumes are often marked as a vector.
+  const bool diffusion =
+      std::ranges::any_of(std::span(nrrd.kvp, 2 * std::size_t{nrrdKeyValueSize(&nrrd)}),
+                          [](std::string_view text) { return text == "DWMRI"; });
+  return axis.kind <= nrrdKindList || (axis.kind == nrrdKindVector && diffusion);
+}
+
+Vector3 lps_signs(int space) {
+  const bool right =
+      space == nrrdSpaceRightAnteriorSuperior || space == nrrdSpaceRightAnteriorSuperiorTime;
+  const bool anterior =
+      right || space == nrrdSpaceLeftAnteriorSuperior || space == nrrdSpaceLeftAnteriorSuperiorTime;
+  return {right ? -1.0 : 1.0, anterior ? -1.0 : 1.0, 1.0};
+}
+
+/// Sets the matrix's column for the `index`th spatial axis, in the file's space and unit.
+void place_axis(const Nrrd& nrrd, const NrrdAxisInfo& axis, int index, Affine& matrix) {
+  if (nrrd.spaceDim >= 3) {
+    matrix.linear().col(index) = Vector3(axis.spaceDirection);
+    matrix(index, 3) = std::isfinite(nrrd.spaceOrigin[index]) ? nrrd.spaceOrigin[index] : 0;
+  } else {
+    matrix(index, index) = std::isfinite(axis.spacing) ? axis.spacing : 1;
+    const double centring = axis.center == nrrdCenterNode ? 0 : matrix(index, index) / 2;
+    matrix(index, 3) = std::isfinite(axis.min) ? axis.min + centring : 0;
+  }
+}
+
+/// Fills in the shape and the matrix. Returns how many voxels come before the frame index moves.
+std::int64_t read_axes(const Nrrd& nrrd, const fs::path& path, ImageSource& source) {
+  ImageHeader& header = source.header;
+  header.grid.size = {1, 1, 1};
+  int spatial = 0;
+  std::int64_t inner = 0;
+  const char* unit = nrrd.spaceUnits[0];
+  for (const NrrdAxisInfo& axis : std::span(nrrd.axis, nrrd.dim)) {
+    const auto length = static_cast<std::int64_t>(axis.size);
+    if (spatial < 3 && is_spatial(nrrd, axis)) {
+      header.grid.size.at(static_cast<std::size_t>(spatial)) = length;
+      place_axis(nrrd, axis, spatial++, header.grid.world_from_index);
+      unit = unit != nullptr ? unit : axis.units;
+    } else if (length > 1) {
+      if (header.frames > 1 || !lists_volumes(nrrd, axis)) {
+        refuse_non_scalar(path, "a vector, a colour or a complex number at each voxel");
+      }
+      header.frames = length;
+      header.frame_step_s = nrrd.spaceDim > 3 ? axis.spaceDirection[3] : axis.spacing;
+      inner = header.grid.voxel_count();
+    }
+  }
+  const double unit_mm = unit_in_mm(unit != nullptr ? unit : "").value_or(1);
+  header.grid.world_from_index.prescale(Vector3(unit_mm * lps_signs(nrrd.space)));
+  if (unit_mm != 1) {
+    source.itk_differs = "its unit is not the millimetre, which they ignore";
+  }
+  if (nrrd.spaceDim == 0) {
+    header.warnings.push_back(warning(
+        "no_orientation", path,
+        "it has no space directions, so its orientation, and left and right, are unknown. It is "
+        "placed as LPS, by its spacings if it has them and otherwise with voxels of 1 mm"));
+  }
+  return header.frames > 1 ? inner : header.grid.voxel_count();
+}
+
+}  // namespace
+
+ImageSource open_nrrd(const fs::path& path) {
+  const std::shared_ptr<NrrdIoState> state(nrrdIoStateNew(), nrrdIoStateNix);
+  state->skipData = 1;
+  state->keepNrrdDataFileOpen = 1;
+  const auto nrrd = load_nrrd(path, state.get());
+  const std::unique_ptr<FILE, FILE* (*)(FILE*)> data(state->dataFile, airFclose);
+
+  ImageSource source;
+  ImageHeader& header = source.header;
+  header.format = "NRRD";
+  header.type = nrrd_type(*nrrd, path);
+  const std::int64_t inner = read_axes(*nrrd, path, source);
+  header.files = {path};
+  for (const char* name : std::span(state->dataFN, state->dataFNArr->len)) {
+    header.files.push_back(path.parent_path() / name);
+  }
+  const bool gzip = state->encoding == nrrdEncodingGzip && state->byteSkip >= 0;
+  if (data && state->dataFNFormat == nullptr && inner == header.grid.voxel_count() &&
+      (gzip || state->encoding == nrrdEncodingRaw)) {
+    source.voxels =
+        VoxelRun{.file = header.files.back(),
+                 .coding = gzip ? InputStream::Coding::deflate : InputStream::Coding::raw,
+                 .offset = ftello(data.get()),
+                 .skip = gzip ? state->byteSkip : 0,
+                 .big_endian = state->endian == airEndianBig};
+    return source;
+  }
+  source.voxels = [path, inner, header = source.header] {
+    const auto whole = load_nrrd(path, nullptr);
+    const Voxels voxels(header.type, header.grid.voxel_count() * header.frames,
+                        {whole, static_cast<std::byte*>(whole->data)});
+    return with_frames_last(voxels, inner, header.frames);
+  };
+  return source;
+}
+
+}  // namespace ninefold::io::itk_side

@@ -1,0 +1,231 @@
+#include "pipeline/jobs/apply_job.h"
+
+#include <tbb/task_arena.h>
+
+#include <algorithm>
+#include <future>
+#include <utility>
+
+#include "pipeline/device.h"
+#include "pipeline/io/csv.h"
+#include "pipeline/io/grids.h"
+#include "pipeline/io/image_source.h"
+#include "pipeline/io/output_file.h"
+#include "pipeline/io/refuse.h"
+
+namespace ninefold::jobs {
+namespace {
+
+using Kind = ApplyJob::Kind;
+
+/// `usual` are the images that a single forward transform is taken to relate.
+Affine read_chain(const Chain& chain, const io::ImagePair& usual, Inputs& inputs) {
+  io::ImagePair images = inputs.grids(chain.originals);
+  if (chain.links.size() == 1 && !chain.inverse && !chain.links[0].inverse) {
+    images.fixed = images.fixed ? images.fixed : usual.fixed;
+    images.moving = images.moving ? images.moving : usual.moving;
+  }
+  Affine moving_from_fixed = Affine::Identity();
+  int dependent = 0;
+  for (const Link& link : chain.links) {
+    const io::TransformFile file = inputs.transform(link.name, images);
+    const Affine& step = file.moving_from_fixed;
+    moving_from_fixed = (link.inverse ? step.inverse() : step) * moving_from_fixed;
+    const bool depends =
+        file.format == io::TransformFormat::fsl || file.format == io::TransformFormat::afni;
+    if (depends && ++dependent == 2) {
+      inputs.warn(io::warning("shared_images", io::transform_path(link.name),
+                              "every FSL or AFNI matrix of the chain is read with the same --fixed "
+                              "and --moving. If they relate other images, turn each into a .tfm "
+                              "with `ninefold convert` first"));
+    }
+  }
+  return chain.inverse ? moving_from_fixed.inverse() : moving_from_fixed;
+}
+
+void move_points(const ApplyJob& job, const Affine& moving_from_fixed) {
+  const std::vector<std::string_view> axes = {"x", "y", "z"};
+  io::CsvTable table = io::read_csv(job.input.path, axes);
+  std::vector<double> numbers = table.numbers(axes);
+  const Affine flip = job.kind == Kind::points_ras ? io::flip_xy() : Affine::Identity();
+  // A point of the moving image ends up where its anatomy does.
+  const Affine motion = flip * moving_from_fixed.inverse() * flip;
+  Eigen::Map<Eigen::Matrix3Xd> points(numbers.data(), 3, std::ssize(table.rows));
+  for (auto point : points.colwise()) {
+    point = motion * Vector3(point);
+  }
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    const std::size_t column = table.find_column(axes[axis]).value();
+    for (std::size_t row = 0; row < table.rows.size(); ++row) {
+      table.rows[row].cells[column] = std::format("{:.12g}", numbers[(3 * row) + axis] + 0.0);
+    }
+  }
+  std::string text = io::csv_line(table.header);
+  for (const io::CsvTable::Row& row : table.rows) {
+    text += io::csv_line(row.cells);
+  }
+  io::write_file(job.output, text);
+}
+
+/// The grid and the form codes of the result.
+io::ImageHeader target_of(const ApplyJob& job, const io::ImageHeader& image,
+                          const std::optional<io::ImageHeader>& reference,
+                          const Affine& moving_from_fixed) {
+  io::ImageHeader target = reference.value_or(image);
+  const int space = target.codes.sform > 0 ? target.codes.sform : std::max(target.codes.qform, 1);
+  if (job.kind == Kind::header_only) {
+    target.grid = image.grid;
+    target.grid.world_from_index = moving_from_fixed.inverse() * image.grid.world_from_index;
+    // A qform cannot hold shear, and a wrong one would be believed.
+    target.codes = {.qform = io::is_sheared(target.grid) ? 0 : space, .sform = space};
+  } else if (job.kind == Kind::orthogonal) {
+    target.grid = io::orthogonal_cover(target.grid);
+    target.codes = {.qform = space, .sform = space};
+  }
+  return target;
+}
+
+void resample_file(const ApplyJob& job, const Resampler& resampler, Inputs& inputs,
+                   const Monitor& monitor) {
+  if (resampler.blends_labels()) {
+    inputs.warn(io::warning("labels_blended", job.input.path,
+                            "it looks like labels, which linear interpolation blends into values "
+                            "that mean nothing. Use --interpolation label or nearest"));
+  }
+  const std::int64_t frames = resampler.header().frames;
+  io::write_frames(job.output, resampler.header(), [&](std::int64_t frame) {
+    if (monitor.stop.stop_requested()) {
+      throw Cancelled();
+    }
+    if (monitor.progress) {
+      monitor.progress("resample", static_cast<double>(frame) / static_cast<double>(frames));
+    }
+    return resampler.frame(frame);
+  });
+}
+
+void apply_to_image(const ApplyJob& job, const std::optional<io::ImageHeader>& reference,
+                    const Device& device, Inputs& inputs, const Monitor& monitor) {
+  io::check_image_name(job.output);
+  const io::OpenedImage opened(job.input.path, job.input.read);
+  const io::ImageHeader& header = opened.header();
+  inputs.note(header);
+  io::ImagePair usual;
+  usual.fixed = reference ? std::optional(reference->grid) : std::nullopt;
+  usual.moving = header.grid;
+  const Affine moving_from_fixed = read_chain(job.chain, usual, inputs);
+  const io::ImageHeader target = target_of(job, header, reference, moving_from_fixed);
+  io::check_image_name(job.output, target.grid);
+  inputs.check_output(job.output);
+
+  const bool plain_copy = job.kind == Kind::orthogonal && !reference && job.chain.links.empty() &&
+                          !job.resampling.type && !io::is_sheared(header.grid);
+  if (job.kind == Kind::header_only || plain_copy) {
+    io::StoredImage image = opened.read();
+    image.header.grid = target.grid;
+    image.header.codes = target.codes;
+    io::write_stored(job.output, image);
+    if (io::is_sheared(target.grid)) {
+      inputs.warn(io::itk_geometry_warning(job.output, "its header is sheared"));
+    }
+    return;
+  }
+  const auto voxels = static_cast<double>(header.grid.voxel_count());
+  const auto frames = static_cast<double>(header.frames);
+  io::require_memory(
+      (voxels * frames * static_cast<double>(io::type_bytes(header.type))) +
+          (sizeof(float) * (voxels + static_cast<double>(target.grid.voxel_count()))),
+      std::format("{}: resampling it onto {}", job.input.path.string(),
+                  job.reference.value_or(job.input).path.string()));
+  auto backend =
+      std::async(std::launch::async, open_backend,
+                 device_for(device, header, target.grid,
+                            job.resampling.interpolation.value_or(Interpolation::linear)));
+  io::StoredImage image = opened.read();
+  resample_file(
+      job, Resampler(backend.get(), std::move(image), target, moving_from_fixed, job.resampling),
+      inputs, monitor);
+}
+
+}  // namespace
+
+void Inputs::warn(const Note& note) {
+  if (std::ranges::count(warnings_, note.message, &Note::message) == 0) {
+    warnings_.push_back(note);
+  }
+}
+
+void Inputs::note(const io::ImageHeader& header) {
+  files_.insert(files_.end(), header.files.begin(), header.files.end());
+  for (const Note& warning : header.warnings) {
+    warn(warning);
+  }
+}
+
+io::ImageHeader Inputs::header(const ImageFile& file) {
+  io::ImageHeader header = io::read_header(file.path, file.read);
+  note(header);
+  return header;
+}
+
+io::ImagePair Inputs::grids(const OriginalImages& originals) {
+  io::ImagePair images;
+  if (originals.fixed) {
+    images.fixed = header(*originals.fixed).grid;
+    images.fixed_path = originals.fixed->path;
+  }
+  if (originals.moving) {
+    images.moving = header(*originals.moving).grid;
+    images.moving_path = originals.moving->path;
+  }
+  return images;
+}
+
+io::TransformFile Inputs::transform(const std::string& name, const io::ImagePair& images) {
+  add(io::transform_path(name));
+  return io::read_transform(name, images);
+}
+
+void Inputs::check_output(const std::filesystem::path& output) const {
+  io::check_outputs(std::span(&output, 1), files_);
+}
+
+std::vector<Note> run_apply(const ApplyJob& job, const Device& device, const Monitor& monitor) {
+  if (job.kind == Kind::resample && !job.reference) {
+    throw InputError(
+        "there is no grid to resample onto. Name an image with --reference, or use "
+        "--header-only to move the header alone");
+  }
+  Inputs inputs;
+  tbb::task_arena(thread_count(device)).execute([&] {
+    const auto reference =
+        job.reference ? std::optional(inputs.header(*job.reference)) : std::nullopt;
+    if (job.kind != Kind::points_lps && job.kind != Kind::points_ras) {
+      apply_to_image(job, reference, device, inputs, monitor);
+      return;
+    }
+    io::ImagePair usual;
+    usual.fixed = reference ? std::optional(reference->grid) : std::nullopt;
+    const Affine moving_from_fixed = read_chain(job.chain, usual, inputs);
+    inputs.add(job.input.path);
+    inputs.check_output(job.output);
+    move_points(job, moving_from_fixed);
+  });
+  return inputs.warnings();
+}
+
+std::vector<Note> run_convert(const ConvertJob& job) {
+  io::check_transform_name(job.output);
+  Inputs inputs;
+  io::TransformFile file = inputs.transform(job.input, inputs.grids(job.originals));
+  inputs.check_output(io::transform_path(job.output));
+  if (job.inverse) {
+    file.moving_from_fixed = file.moving_from_fixed.inverse();
+    std::swap(file.images.fixed, file.images.moving);
+    std::swap(file.images.fixed_path, file.images.moving_path);
+  }
+  io::write_transform(job.output, file.moving_from_fixed, file.images);
+  return inputs.warnings();
+}
+
+}  // namespace ninefold::jobs

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pipeline/io/transform_file.h"
+#include "pipeline/jobs/apply.h"
+
+// Jobs that start from transform files. Each returns its warnings.
+namespace ninefold::jobs {
+
+struct ImageFile {
+  std::filesystem::path path;
+  io::ReadOptions read;
+};
+
+/// The images that were registered, for the formats that depend on them.
+struct OriginalImages {
+  std::optional<ImageFile> fixed;
+  std::optional<ImageFile> moving;
+};
+
+/// Keeps track of the files that a job reads, and of what they warn of.
+class Inputs {
+ public:
+  io::ImageHeader header(const ImageFile& file);
+  io::ImagePair grids(const OriginalImages& originals);
+  io::TransformFile transform(const std::string& name, const io::ImagePair& images);
+  void add(const std::filesystem::path& path) { files_.push_back(path); }
+  void note(const io::ImageHeader& header);
+  void warn(const Note& note);
+
+  /// Throws InputError if `output` cannot be written, or is one of the files read so far.
+  void check_output(const std::filesystem::path& output) const;
+  [[nodiscard]] const std::vector<Note>& warnings() const { return warnings_; }
+
+ private:
+  std::vector<std::filesystem::path> files_;
+  std::vector<Note> warnings_;
+};
+
+struct Link {
+  std::string name;
+  bool inverse = false;
+};
+
+struct Chain {
+  std::vector<Link> links;  ///< The one nearest the reference comes first.
+  bool inverse = false;
+  OriginalImages originals;
+};
+
+struct ApplyJob {
+  enum class Kind : std::uint8_t {
+    resample,
+    orthogonal,   ///< Resample onto the reference, or else the image's own grid, without shear.
+    header_only,  ///< Move the header and keep the voxels.
+    points_lps,   ///< The input is a table of points.
+    points_ras,
+  };
+  Kind kind = Kind::resample;
+  ImageFile input;
+  std::optional<ImageFile> reference;
+  Chain chain;
+  Resampling resampling;
+  std::filesystem::path output;
+};
+
+std::vector<Note> run_apply(const ApplyJob& job, const Device& device, const Monitor& monitor = {});
+
+struct ConvertJob {
+  std::string input;
+  std::string output;
+  OriginalImages originals;  ///< Of the transform that is read.
+  bool inverse = false;
+};
+
+std::vector<Note> run_convert(const ConvertJob& job);
+
+}  // namespace ninefold::jobs

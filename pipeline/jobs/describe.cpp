@@ -1,0 +1,178 @@
+#include "pipeline/jobs/describe.h"
+
+#include <algorithm>
+#include <cmath>
+#include <format>
+#include <limits>
+#include <numbers>
+
+#include "pipeline/device.h"
+#include "pipeline/io/grids.h"
+#include "pipeline/io/intensities.h"
+
+namespace ninefold::jobs {
+namespace {
+
+std::string entry(std::string_view title, std::string_view text) {
+  return std::format("{:<13}{}\n", title, text);
+}
+
+/// Without the rounding noise that would otherwise show as 1e-17 or -0.
+double tidy(double value, double scale) { return std::abs(value) < 1e-7 * scale ? 0 : value; }
+
+std::string triple(const Vector3& values, std::string_view between = ", ") {
+  const double scale = std::max(values.norm(), 1e-3);
+  return std::format("{1:.6g}{0}{2:.6g}{0}{3:.6g}", between, tidy(values.x(), scale),
+                     tidy(values.y(), scale), tidy(values.z(), scale));
+}
+
+std::string matrix_lines(const Affine& matrix) {
+  std::string text;
+  for (const auto row : matrix.matrix().rowwise()) {
+    for (const double value : row) {
+      text += std::format("{:>14.7g}", tidy(value, 1e-2 * matrix.linear().norm()));
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+std::string warning_lines(const std::vector<Note>& warnings) {
+  std::string text;
+  for (const Note& warning : warnings) {
+    text += entry("Warning", std::format("[{}] {}", warning.code, warning.message));
+  }
+  return text;
+}
+
+std::string geometry_lines(const io::ImageHeader& header) {
+  const Grid& grid = header.grid;
+  const Vector3 count = Eigen::Vector3<std::int64_t>(grid.size.data()).cast<double>();
+  const double tilt =
+      Eigen::AngleAxisd(grid.axes() * io::nearest_world_axes(grid).transpose()).angle();
+  const double tilt_deg = tilt * 180 / std::numbers::pi;
+  std::string text =
+      entry("Size", std::format("{} x {} x {} voxels", grid.size[0], grid.size[1], grid.size[2]));
+  if (header.frames > 1) {
+    text += entry("Frames", std::format("{}, {:.6g} s apart", header.frames, header.frame_step_s));
+  }
+  text += entry("Voxel size", triple(grid.spacing_mm(), " x ") + " mm");
+  text += entry("Field", triple(count.cwiseProduct(grid.spacing_mm()), " x ") + " mm");
+  text += entry("Orientation",
+                std::format("{}, {}-handed, {}", io::orientation_letters(grid),
+                            grid.world_from_index.linear().determinant() > 0 ? "right" : "left",
+                            tilt_deg < 0.005 ? "not oblique"
+                                             : std::format("oblique by {:.2f} degrees", tilt_deg)));
+  text += entry("Centre", triple(grid.centre_mm()) + " mm, LPS");
+  if (header.format == "NIfTI") {
+    text += entry("Form codes",
+                  std::format("sform {}, qform {}", header.codes.sform, header.codes.qform));
+  }
+  return text + "Voxel index to LPS mm\n" + matrix_lines(grid.world_from_index);
+}
+
+/// Of the first frame. Adds a warning for anything odd.
+std::string value_lines(const io::StoredImage& image, const std::string& name,
+                        std::vector<Note>& warnings) {
+  const io::ImageHeader& header = image.header;
+  const io::Voxels first = image.voxels.slice(0, header.grid.voxel_count());
+  const io::Voxels floats(io::VoxelType::float32, first.count());
+  io::convert(first, header.rescale, floats);
+  float lowest = std::numeric_limits<float>::infinity();
+  float highest = -lowest;
+  std::int64_t not_finite = 0;
+  for (const float value : floats.as<float>()) {
+    if (std::isfinite(value)) {
+      lowest = std::min(lowest, value);
+      highest = std::max(highest, value);
+    } else {
+      ++not_finite;
+    }
+  }
+  if (not_finite > 0) {
+    warnings.push_back(
+        {"not_finite", std::format("{}: {} voxels are NaN or infinite, and count as background",
+                                   name, not_finite)});
+  }
+  if (lowest >= highest) {
+    warnings.push_back({"constant", name + ": every voxel has the same value"});
+  }
+  const io::Background background = io::find_background(floats.as<float>(), header.grid.size);
+  std::string type(io::type_name(header.type));
+  if (!header.rescale.is_identity()) {
+    type +=
+        std::format(", times {:.6g} plus {:.6g}", header.rescale.slope, header.rescale.intercept);
+  }
+  std::string values =
+      std::format("{:.7g} to {:.7g}{}", lowest, highest, header.frames > 1 ? " in frame 0" : "");
+  if (!background.is_air && io::looks_like_labels(first, header.rescale)) {
+    values += "; they look like labels";
+  } else {
+    values += std::format("; background {:.6g}{}", background.value,
+                          background.is_air ? " (air, as in CT)" : "");
+  }
+  return entry("Type", type) + (lowest <= highest ? entry("Values", values) : "");
+}
+
+}  // namespace
+
+std::string describe_image(const ImageFile& file) {
+  io::ReadOptions options = file.read;
+  options.require_spacing = false;
+  const io::StoredImage image = io::read_stored(file.path, options);
+  const io::ImageHeader& header = image.header;
+  const std::string name = file.path.string();
+  std::vector<Note> warnings = header.warnings;
+  if (const double field =
+          (header.grid.centre_mm() - header.grid.world_from_index.translation()).norm() * 2;
+      field > 3000) {
+    warnings.push_back({"odd_size", std::format("{}: it is {:.3g} m across. If its unit is wrong, "
+                                                "give the true voxel size with --spacing",
+                                                name, field / 1e3)});
+  }
+  std::string text = entry("Image", name);
+  text += entry("Format", header.files.size() > 1
+                              ? std::format("{}, {} files", header.format, header.files.size())
+                              : header.format);
+  text += value_lines(image, name, warnings);
+  return text + geometry_lines(header) + warning_lines(warnings);
+}
+
+std::string describe_transform(const std::string& name, const OriginalImages& originals) {
+  Inputs inputs;
+  const io::TransformFile file = inputs.transform(name, inputs.grids(originals));
+  const std::optional<Grid>& fixed = file.images.fixed;
+  const Parameters numbers = decompose(
+      file.moving_from_fixed, fixed ? frame_of(*fixed, *fixed, ScaleAxes::fixed) : Frame{});
+  if (file.moving_from_fixed.linear().determinant() < 0) {
+    inputs.warn({"mirror", name + ": it is a reflection, and swaps left and right"});
+  }
+  std::string text = entry("Transform", name) + entry("Format", io::format_name(file.format));
+  text += entry("Direction",
+                "takes a point of the fixed image to the same anatomy in the moving image,");
+  text += entry("", "and so resamples the moving image onto the fixed grid");
+  text += "Moving from fixed, in LPS mm\n" + matrix_lines(file.moving_from_fixed);
+  text += entry("Rotation", triple(numbers.rotation_deg) + " degrees about x, y, z");
+  text += entry("Translation", triple(numbers.translation_mm) + " mm");
+  text += entry("Scale", triple(numbers.scale));
+  text += entry("Shear", triple((numbers.shear * 1e6).array().round() / 1e6));
+  text += entry(
+      "About",
+      fixed ? triple(fixed->centre_mm()) + " mm, the fixed grid's centre, and along its axes"
+            : "the origin and the world's axes; --fixed gives the numbers that register reports");
+  return text + warning_lines(inputs.warnings());
+}
+
+std::string describe_build() {
+  const Device cpu{.kind = Device::Kind::cpu, .index = 0, .threads = std::nullopt};
+  std::string text = entry("Version", "ninefold " NINEFOLD_VERSION);
+  text += entry("Built with", std::format("{}, compiler {}", io::library_versions(), __VERSION__));
+  text += entry("Processor", backend_name(*open_backend(cpu)));
+  const GpuSurvey gpus = survey_gpus();
+  for (std::size_t i = 0; i < gpus.names.size(); ++i) {
+    text += entry("GPU", std::format("cuda:{} ({})", i, gpus.names[i]));
+  }
+  return gpus.names.empty() ? text + entry("GPU", "none: " + gpus.problem) : text;
+}
+
+}  // namespace ninefold::jobs
