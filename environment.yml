@@ -18,7 +18,7 @@ dependencies:
   - libhwy=1.4
   - tbb-devel=2023
   - nlohmann_json=3.12
-  - libdeflate=1.25
+  - libtiff=4.7
   - zlib-ng=2.3
   - libpng=1.6
   - libjpeg-turbo=3
@@ -34,6 +34,8 @@ dependencies:
   - nibabel=5.4
   - nilearn=0.14
   - pydicom=3
+  - simpleitk=2.5
+  - h5py=3.16
   - matplotlib-base=3
   - pytest=9
   - playwright-python=1.58
