@@ -2,23 +2,44 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-
-def sources(build: Path) -> list[Path]:
-    """The project's C++ files, longest first so that the cores finish together."""
-    commands = json.loads((build / "compile_commands.json").read_text())
-    files = {Path(command["file"]) for command in commands}
-    ours = [file for file in files if file.suffix == ".cpp" and not file.is_relative_to(build)]
-    return sorted(ours, key=lambda file: -file.stat().st_size)
+# Parsing these would take most of each file's time, so it is done once.
+COMMON_HEADERS = ["Eigen/Geometry", "chrono", "filesystem", "format", "random", "ranges"]
+# A precompiled header serves only files that agree with it on these.
+COMMON_FLAGS = ["-O2", "-fPIC", "-fmath-errno", "-ftrapping-math", "-ffp-contract=on"]
 
 
-def passes(build: Path, source: Path) -> bool:
+def compile_commands(build: Path) -> dict[Path, list[str]]:
+    """Of the project's own C++ files, and of the unity files in which CMake joins some."""
+    entries = json.loads((build / "compile_commands.json").read_text())
+    return {
+        file: shlex.split(entry["command"])
+        for entry in entries
+        if ((file := Path(entry["file"])).suffix == ".cpp" and not file.is_relative_to(build))
+        or file.parent.name == "Unity"
+    }
+
+
+def precompile(build: Path, command: list[str]) -> Path:
+    header, compiled = build / "tidy.h", build / "tidy.pch"
+    header.write_text("".join(f"#include <{name}>\n" for name in COMMON_HEADERS))
+    flags = [*command[1 : command.index("-o")], *COMMON_FLAGS, "-fpch-instantiate-templates"]
+    subprocess.run(["clang-22", *flags, "-x", "c++-header", header, "-o", compiled], check=True)
+    return compiled
+
+
+def passes(build: Path, headers: Path, source: Path) -> bool:
+    extra = [f"--extra-arg={flag}" for flag in [*COMMON_FLAGS, "-include-pch", headers]]
     done = subprocess.run(
-        ["clang-tidy", "--quiet", "-p", build, source], capture_output=True, text=True, check=False
+        ["clang-tidy", "--quiet", "-p", build, *extra, source],
+        capture_output=True,
+        text=True,
+        check=False,
     )
     if done.returncode != 0:
         print(done.stdout, done.stderr, flush=True)
@@ -27,9 +48,12 @@ def passes(build: Path, source: Path) -> bool:
 
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
-    files = [Path(name) for name in sys.argv[2:]] or sources(build)
+    commands = compile_commands(build)
+    headers = precompile(build, next(c for f, c in commands.items() if f.name == "geometry.cpp"))
+    # Longest first, so that the cores finish together.
+    files = sorted(map(Path, sys.argv[2:] or commands), key=lambda file: -file.stat().st_size)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        clean = sum(pool.map(lambda file: passes(build, file), files))
+        clean = sum(pool.map(lambda file: passes(build, headers, file), files))
     print(f"clang-tidy: {clean} of {len(files)} files are clean")
     return 0 if clean == len(files) else 1
 
