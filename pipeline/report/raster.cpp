@@ -9,7 +9,9 @@
 namespace ninefold::report {
 namespace {
 
-constexpr int kJpegQuality = 85;
+// Anatomy fits at the first quality. Only noise needs the others, which keep the page small.
+constexpr std::array kJpegQualities{85, 60, 30, 10, 3};
+constexpr std::size_t kPixelsPerJpegByte = 4;
 
 template <typename Pixel>
 std::string encode_png(const Raster<Pixel>& raster, png_uint_32 format, png_uint_32 flags) {
@@ -35,10 +37,16 @@ std::string encode_jpeg(const Raster<Pixel>& raster, TJPF format, TJSAMP samplin
   auto size = tjBufSize(raster.width, raster.height, sampling);
   std::string bytes(size, '\0');
   auto* out = reinterpret_cast<unsigned char*>(bytes.data());
-  if (tjCompress2(encoder.get(), reinterpret_cast<const unsigned char*>(raster.pixels.data()),
-                  raster.width, 0, raster.height, format, &out, &size, sampling, kJpegQuality,
-                  TJFLAG_NOREALLOC) != 0) {
-    throw std::runtime_error(std::string("cannot encode a JPEG: ") + tjGetErrorStr2(encoder.get()));
+  for (const int quality : kJpegQualities) {
+    if (tjCompress2(encoder.get(), reinterpret_cast<const unsigned char*>(raster.pixels.data()),
+                    raster.width, 0, raster.height, format, &out, &size, sampling, quality,
+                    TJFLAG_NOREALLOC) != 0) {
+      throw std::runtime_error(std::string("cannot encode a JPEG: ") +
+                               tjGetErrorStr2(encoder.get()));
+    }
+    if (size * kPixelsPerJpegByte <= raster.pixels.size() * sizeof(Pixel)) {
+      break;
+    }
   }
   bytes.resize(size);
   return bytes;

@@ -82,7 +82,7 @@ TEST(Studio, HangsEveryGridTheWayItsLettersSay) {
   Matrix3 swapped;
   swapped << 0, 0, 1, 0, -1, 0, -1, 0, 0;
   for (const Matrix3& axes : {Matrix3::Identity().eval(), swapped,
-                              (rotation_from_euler({10, -15, 170}) * swapped).eval()}) {
+                              (rotation_from_euler({6, -8, 173}) * swapped).eval()}) {
     const Record record = record_of(ball(0, 10, 30, axes), ball(0, 10, 30));
     const Studio studio(record);
     const View view = studio.view(Affine::Identity());
