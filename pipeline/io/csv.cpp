@@ -71,6 +71,12 @@ bool names_column(std::string_view title, std::string_view name) {
   return word == name;
 }
 
+bool may_group_thousands(std::string_view number) {
+  number.remove_prefix(number.starts_with('-') ? 1 : 0);
+  const std::size_t comma = number.find(',');
+  return comma >= 1 && comma <= 3 && number.size() == comma + 4 && !number.starts_with('0');
+}
+
 void read_rows(RowScanner& scanner, CsvTable& table) {
   while (auto row = scanner.next()) {
     if (scanner.ended_in_quotes()) {
@@ -107,10 +113,16 @@ std::vector<double> CsvTable::numbers(const std::vector<std::string_view>& colum
   std::vector<double> values;
   bool commas = false;
   bool points = false;
+  bool surely_decimal = delimiter != ',';
+  std::optional<std::size_t> doubtful_line;
   for (const Row& row : rows) {
     for (const std::size_t place : places) {
       std::string text = row.cells[place];
-      commas = commas || text.find(',') != std::string::npos;
+      if (text.find(',') != std::string::npos) {
+        commas = true;
+        surely_decimal = surely_decimal || !may_group_thousands(text);
+        doubtful_line = doubtful_line.value_or(row.line);
+      }
       points = points || text.find('.') != std::string::npos;
       std::ranges::replace(text, ',', '.');
       if (const std::string_view minus = "−"; text.starts_with(minus)) {
@@ -128,6 +140,12 @@ std::vector<double> CsvTable::numbers(const std::vector<std::string_view>& colum
       values.push_back(*value);
     }
   }
+  if (doubtful_line && !surely_decimal) {
+    refuse(path,
+           "line {}: a comma before three digits may mark decimals or thousands. Write "
+           "numbers such as -1234.5",
+           *doubtful_line);
+  }
   return values;
 }
 
@@ -141,6 +159,7 @@ CsvTable parse_csv(std::string_view bytes, const std::filesystem::path& path,
       table.header = scanner.next().value_or(CsvTable::Row{}).cells;
       if (std::ranges::all_of(required,
                               [&](auto name) { return table.find_column(name).has_value(); })) {
+        table.delimiter = delimiter;
         read_rows(scanner, table);
         return table;
       }

@@ -20,6 +20,7 @@ struct CsvTable {
   std::filesystem::path path;
   std::vector<std::string> header;
   std::vector<Row> rows;
+  char delimiter = ',';
 
   /// By its name in lower case. Case, and a unit such as " (mm)", are ignored in the header.
   [[nodiscard]] std::optional<std::size_t> find_column(std::string_view name) const;

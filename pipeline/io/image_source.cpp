@@ -78,8 +78,12 @@ ImageSource open_file(const fs::path& path, const ReadOptions& options) {
   if (start.empty()) {
     refuse_damaged(path, "it is empty");
   }
-  const bool marked_dicom = start.size() == 132 && start.ends_with("DICM");
-  if (bare_voxels && !marked_dicom) {
+  // DICOM comes first, since its preamble may hold another format's signature.
+  const bool raw = InputStream::coding_of(path) == InputStream::Coding::raw;
+  if (raw && start.size() == 132 && start.ends_with("DICM")) {
+    return itk_module().open_dicom(path, options).value();
+  }
+  if (bare_voxels) {
     return open_nifti(partner_file(path, ".hdr"));
   }
   if (starts("\x5c\x01\0\0"sv, "\0\0\x01\x5c"sv)) {
@@ -96,14 +100,14 @@ ImageSource open_file(const fs::path& path, const ReadOptions& options) {
   if (named(".mgz", ".mgh", ".mgh.gz")) {
     return open_mgh(path);
   }
-  if (InputStream::coding_of(path) == InputStream::Coding::deflate) {
+  if (!raw) {
     refuse(path, "it is compressed with gzip, and is not NIfTI or MGH. Unpack it first");
   }
-  if (marked_dicom || starts("\x08\0"sv, "\x02\0"sv)) {
+  if (starts("\x08\0"sv, "\x02\0"sv)) {
     if (auto source = itk_module().open_dicom(path, options)) {
       return *std::move(source);
     }
-  } else if (starts("NRRD"sv)) {
+  } else if (starts("NRRD"sv, "\xEF\xBB\xBFNRRD"sv)) {
     return itk_module().open_nrrd(path);
   } else if (starts("II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv)) {
     return itk_module().open_tiff({path});

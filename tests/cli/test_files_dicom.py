@@ -221,6 +221,17 @@ def test_a_slice_cut_anywhere_is_refused(ninefold, syntax):
         assert "study/i7" in ninefold("info", "study", status=2).stderr, kept
 
 
+def test_preamble_that_looks_like_another_format(ninefold):
+    made = planes(SCAN)
+    made[0].preamble = struct.pack("<i124x", 348)
+    assert_same(as_read(ninefold, export(made) + "/i0")[0], SCAN)
+
+
+def test_emptied_slice_is_known_by_its_name(refused):
+    Path(export(planes(SCAN)), "last.DCM").touch()
+    assert "last.DCM" in refused("info", "study")
+
+
 def test_cut_multiframe_and_lone_slice_are_refused(refused):
     export(multiframe(planes(SCAN)))
     assert "truncated" in refused("info", rewrite("study/i0", lambda raw: raw[:-50]))

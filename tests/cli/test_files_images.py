@@ -72,6 +72,17 @@ def test_missing_half_of_a_pair_is_named(refused, name):
     assert data.name in refused("info", name)
 
 
+@cases("name", ["a.nhdr", "a.mhd"])
+def test_header_saved_by_an_editor(ninefold, name):
+    rewrite(save(name, SCAN), lambda raw: b"\xef\xbb\xbf" + raw.replace(b"\n", b"\r\n").strip())
+    assert_same(as_read(ninefold, name)[0], SCAN)
+
+
+def test_decimal_comma_in_a_header_is_refused(refused):
+    rewrite(save("a.mhd", SCAN), lambda raw: raw.replace(b"Spacing = 1.", b"Spacing = 1,"))
+    assert "not a number" in refused("info", "a.mhd")
+
+
 def test_content_decides_the_format(ninefold):
     raw = Path(save("a.nii", SCAN)).read_bytes()
     Path("plain.nii.gz").write_bytes(raw)

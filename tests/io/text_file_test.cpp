@@ -104,7 +104,7 @@ TEST(Csv, ReadsWhatSpreadsheetsSave) {
 
 TEST(Csv, NamesTheLineOfWhatIsAmbiguous) {
   for (const char* text : {"x,y\n\n1,5,2\n", "x;y\n1.234;1\n2,5;1\n", "x;y\n\n1.234,5;1\n",
-                           "x,y\n\n\"1,2\n", "x,y\n\n1,\n"}) {
+                           "x,y\n\n\"1,2\n", "x,y\n\n1,\n", "x,y\n\n\"1,040\",7\n"}) {
     const std::string message =
         refusal([&] { (void)parse_csv(text, "a.csv", {"x", "y"}).numbers({"x", "y"}); });
     EXPECT_TRUE(message.starts_with("a.csv: line 3")) << text << message;

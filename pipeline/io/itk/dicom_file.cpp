@@ -206,11 +206,14 @@ std::optional<DicomFile> inspect_dicom(const fs::path& path) {
   using namespace std::string_view_literals;
   const std::string start = read_start(path, 132);
   const bool marked = start.size() == 132 && start.ends_with("DICM");
-  if (!marked && !start.starts_with("\x08\0"sv) && !start.starts_with("\x02\0"sv)) {
-    return std::nullopt;
-  }
   DicomFile file;
   file.path = path;
+  if (!marked && !start.starts_with("\x08\0"sv) && !start.starts_with("\x02\0"sv)) {
+    // What is left of a slice that was cut before its mark shows only in its name.
+    const std::string ending = lower_case(path.extension().string());
+    file.damaged = true;
+    return ending == ".dcm" || ending == ".ima" ? std::optional(file) : std::nullopt;
+  }
   try {
     std::ifstream in(path, std::ios::binary);
     gdcm::Reader reader;

@@ -149,12 +149,20 @@ std::optional<ImageSource> open_dicom(const fs::path& path, const ReadOptions& o
     return std::nullopt;
   }
   Series series = choose_series(files, path, options);
+  const std::string uid = series.front().series_uid;
+  std::vector<Note> left_out;
   for (const DicomFile& file : files) {
-    if (file.damaged && (file.series_uid.empty() || file.series_uid == series.front().series_uid)) {
+    if (file.damaged && (file.series_uid.empty() || file.series_uid == uid)) {
       refuse_file(file);
     }
+    if (file.slices.empty() && file.pixel_count > 0 && file.series_uid == uid) {
+      left_out.push_back(
+          warning("slices_left_out", file.path, "it is left out of its series: " + file.problem));
+    }
   }
-  return stack_dicom(std::move(series), path);
+  ImageSource source = stack_dicom(std::move(series), path);
+  std::ranges::move(left_out, std::back_inserter(source.header.warnings));
+  return source;
 }
 
 }  // namespace ninefold::io::itk_side

@@ -105,11 +105,20 @@ std::optional<T> metadata(const itk::ImageIOBase& io, const std::string& key) {
 /// The header's last field is the one that names the data.
 std::int64_t metaimage_header_bytes(const fs::path& path) {
   const std::string start = read_start(path, 1 << 20);
-  const std::size_t end = start.find('\n', start.find("ElementDataFile"));
-  if (end == std::string::npos) {
-    refuse_damaged(path, "its header has no end");
+  const std::size_t last_field = start.find("ElementDataFile");
+  if (last_field == std::string::npos) {
+    refuse_damaged(path, "its header has no ElementDataFile");
   }
-  return static_cast<std::int64_t>(end) + 1;
+  // MetaIO reads a number up to a decimal comma, and drops the rest without a word.
+  for (const std::string_view line : split(std::string_view(start).substr(0, last_field), "\r\n")) {
+    const std::size_t mark = line.find('=');
+    if (std::ranges::count(
+            split("ElementSpacing ElementSize Offset Origin Position TransformMatrix"),
+            trim(line.substr(0, mark))) > 0) {
+      to_numbers(line.substr(mark + 1), path);
+    }
+  }
+  return static_cast<std::int64_t>(std::min(start.find('\n', last_field), start.size())) + 1;
 }
 
 }  // namespace

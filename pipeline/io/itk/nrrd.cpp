@@ -7,14 +7,32 @@
 
 #include "pipeline/io/itk/readers.h"
 #include "pipeline/io/refuse.h"
+#include "pipeline/io/text.h"
 
 namespace ninefold::io::itk_side {
 namespace {
 
+std::shared_ptr<NrrdIoState> new_state() { return {nrrdIoStateNew(), nrrdIoStateNix}; }
+
+/// A detached header is often typed by hand, so it is cleaned as other text is.
+int load_detached(Nrrd* nrrd, const fs::path& path, NrrdIoState* state) {
+  std::string text = clean_text(read_start(path, 1 << 24), path) + '\n';
+  const std::unique_ptr<FILE, FILE* (*)(FILE*)> header(fmemopen(text.data(), text.size(), "r"),
+                                                       airFclose);
+  state->path = airStrdup(path.has_parent_path() ? path.parent_path().c_str() : ".");
+  const int status = nrrdRead(nrrd, header.get(), state);
+  if (state->dataFile == header.get()) {
+    state->dataFile = nullptr;
+  }
+  return status;
+}
+
 std::shared_ptr<Nrrd> load_nrrd(const fs::path& path, NrrdIoState* state) {
+  const bool detached = lower_case(path.extension().string()) == ".nhdr";
   const LibraryLock lock;
   std::shared_ptr<Nrrd> nrrd(nrrdNew(), nrrdNuke);
-  if (nrrdLoad(nrrd.get(), path.c_str(), state) != 0) {
+  if ((detached ? load_detached(nrrd.get(), path, state)
+                : nrrdLoad(nrrd.get(), path.c_str(), state)) != 0) {
     const std::unique_ptr<char, void (*)(void*)> message(biffGetDone(NRRD), std::free);
     refuse(path, "it is damaged or incomplete, or uses a part of NRRD that is not read: {}",
            cause_in(message.get()));
@@ -106,7 +124,7 @@ std::int64_t read_axes(const Nrrd& nrrd, const fs::path& path, ImageSource& sour
 }  // namespace
 
 ImageSource open_nrrd(const fs::path& path) {
-  const std::shared_ptr<NrrdIoState> state(nrrdIoStateNew(), nrrdIoStateNix);
+  const auto state = new_state();
   state->skipData = 1;
   state->keepNrrdDataFileOpen = 1;
   const auto nrrd = load_nrrd(path, state.get());
@@ -133,7 +151,7 @@ ImageSource open_nrrd(const fs::path& path) {
     return source;
   }
   source.voxels = [path, inner, header = source.header] {
-    const auto whole = load_nrrd(path, nullptr);
+    const auto whole = load_nrrd(path, new_state().get());
     const Voxels voxels(header.type, header.grid.voxel_count() * header.frames,
                         {whole, static_cast<std::byte*>(whole->data)});
     return with_frames_last(voxels, inner, header.frames);
