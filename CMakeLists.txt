@@ -27,8 +27,8 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow>")
 
 if(NINEFOLD_CUDA)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-    # Turing, Ampere (whose code Ada runs) and Hopper; later chips compile the PTX.
-    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+    # Turing, Ampere (whose code Ada runs) and Hopper; later chips compile Ampere's PTX.
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80 90a-real)
   endif()
   set(CMAKE_CUDA_STANDARD 20)
   set(CMAKE_CUDA_RUNTIME_LIBRARY Static) # So that the program starts where there is no driver.

@@ -11,12 +11,12 @@ namespace ninefold {
 namespace {
 
 /// Half of a 4 x 4 x 4 lattice, as on a chessboard, in steps along the probe's axes.
-PatchOffsets patch_offsets(const Matrix3& point_from_step) {
-  PatchOffsets offsets;
+PatchVectors patch_offsets(const Matrix3& point_from_step) {
+  PatchVectors offsets{};
   int count = 0;
   for (int i = 0; i < 2 * kPatchPoints; ++i) {
     if (const Int3 cell = cell_at(i, {4, 4, 4}); (cell.x + cell.y + cell.z) % 2 == 0) {
-      offsets[count++] = narrow_point(point_from_step * (widen(cell) - Vector3::Constant(1.5)));
+      offsets.set(count++, narrow_point(point_from_step * (widen(cell) - Vector3::Constant(1.5))));
     }
   }
   return offsets;

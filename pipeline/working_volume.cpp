@@ -81,7 +81,9 @@ WorkingImage smooth_image(Backend& backend, const Subject& subject, const IndexB
     const double step = size > 1 ? (size - 1) / steps : 1;
     const double first = std::floor(region.min()[axis] / step + 1e-6);
     const double last = std::ceil(region.max()[axis] / step - 1e-6);
-    at[axis] = {.first = first * step, .step = step, .count = static_cast<int>(last - first) + 1};
+    at[axis] = {.first = first * step,
+                .step = step,
+                .count = std::max(static_cast<int>(last - first) + 1, 2)};
     taps[axis] = gaussian_taps(size, at[axis], sigma_mm / spacing[axis], Border::replicate);
   }
   return {regridded(subject.grid(), at),

@@ -8,8 +8,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cmath>
-#include <cstring>
 #include <format>
 #include <new>
 #include <thread>
@@ -52,22 +50,24 @@ class CpuBackend final : public Backend {
   void map(const EnergyJob& job) override { for_each(job.count, job); }
   void map(const SampleJob& job) override { for_each(job.count, job); }
   void map(const SampleFeaturesJob& job) override { for_each(job.count, job); }
-  void map(const SamplePatchesJob& job) override { for_each(job.count, job); }
+  void map(const SamplePatchesJob& job) override {
+    in_parallel(job.count, [&](Range patches) { simd_.sample_patches(job, patches); });
+  }
   void map(const MaximaJob& job) override { for_each(job.count, job); }
 
   void score_grid(const ProductJob& job, const Tick& tick) override {
     // A panel of columns comes from the last-level cache once for this many rows.
     constexpr std::int64_t kRowsPerTask = 8L * PackedProduct::kRowsAtOnce;
-    // No feature is longer than sqrt(2/3), so at this scale a 32-bit sum cannot overflow.
-    const double scale =
-        std::sqrt(std::ldexp(1, 31) / (0.7 * static_cast<double>(job.sample_count)));
-    PackedProduct packed{.padded_samples = 2 * divide_up(job.sample_count, 2),
-                         .scale = static_cast<float>(std::min(scale, 16384.0)),
-                         .panel_width = simd_.panel_width};
-    const Buffer<std::int16_t> panels = pack_columns(job, packed);
+    PackedProduct packed(job.sample_count, simd_.panel_width);
+    const std::int64_t panel_count = divide_up(job.column_count, packed.panel_width);
+    const std::int64_t columns = panel_count * packed.panel_width;
+    const Buffer<std::uint32_t> panels = allocate<std::uint32_t>(columns * packed.length());
+    const Buffer<std::int32_t> starts = allocate<std::int32_t>(columns * packed.start_count());
     packed.panels = panels.data();
-    tbb::enumerable_thread_specific<std::vector<std::int16_t>> scratch(kRowsPerTask *
-                                                                       packed.length());
+    packed.starts = starts.data();
+    for_each(panel_count, [&](std::int64_t panel) { packed.pack_panel(job, panel); });
+    tbb::enumerable_thread_specific<std::vector<std::uint32_t>> scratch(kRowsPerTask *
+                                                                        packed.length());
     watched(job.row_count(), kRowsPerTask, tick,
             [&](Range rows) { simd_.product(job, packed, rows, scratch.local().data()); });
   }
@@ -166,28 +166,6 @@ class CpuBackend final : public Backend {
         body(piece(i, length, total));
       }
     });
-  }
-
-  Buffer<std::int16_t> pack_columns(const ProductJob& job, const PackedProduct& packed) {
-    const std::int64_t width = packed.panel_width;
-    const std::int64_t panel_count = divide_up(job.column_count, width);
-    Buffer<std::int16_t> panels = allocate<std::int16_t>(panel_count * width * packed.length());
-    for_each(panel_count, [&](std::int64_t index) {
-      std::int16_t* panel = panels.data() + index * width * packed.length();
-      std::fill_n(panel, width * packed.length(), 0);
-      const Range columns = piece(index, width, job.column_count);
-      for (std::int64_t sample = 0; sample < job.sample_count; ++sample) {
-        for (int channel = 0; channel <= kEnergy; ++channel) {
-          const std::int64_t k = packed.place(sample, channel);
-          std::int16_t* out = panel + (k - k % 2) * width + k % 2;
-          for (std::int64_t column = columns.begin; column < columns.end; ++column, out += 2) {
-            *out = static_cast<std::int16_t>(
-                std::lrint(packed.scale * job.other(sample, column).v[channel]));
-          }
-        }
-      }
-    });
-    return panels;
   }
 
   template <class Job, class Loop>

@@ -5,6 +5,7 @@
 #include <oneapi/tbb/parallel_for.h>
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <limits>
 
@@ -14,11 +15,15 @@ namespace {
 /// One thread's best peaks. Once it has `room` of them, anything lower is skipped unexamined.
 class Best {
  public:
+  explicit Best(float floor) : bar_(std::nextafter(floor, std::numeric_limits<float>::max())) {}
+
   [[nodiscard]] bool could_take(float score) const { return score >= bar_; }
   [[nodiscard]] const std::vector<PeakKey>& keys() const { return keys_; }
 
   void add(PeakKey key, std::int64_t room) {
-    keys_.push_back(key);
+    if (key != 0) {
+      keys_.push_back(key);
+    }
     if (std::ssize(keys_) == 2 * room) {
       std::ranges::nth_element(keys_, keys_.begin() + room - 1, std::greater());
       keys_.resize(room);
@@ -28,7 +33,7 @@ class Best {
 
  private:
   std::vector<PeakKey> keys_;
-  float bar_ = -std::numeric_limits<float>::infinity();
+  float bar_;
 };
 
 PeakKey examine(const FitnessView& fitness, std::int64_t row, Int3 cell, std::int64_t column) {
@@ -47,33 +52,38 @@ PeakKey examine(const FitnessView& fitness, std::int64_t row, Int3 cell, std::in
   return key_if_peak(fitness, row, column, tied);
 }
 
-void search_plane(const PeakJob& job, std::int64_t row, int z, Best& best) {
-  const float* scores = job.fitness.scores + row * job.fitness.column_count;
-  for (int y = job.begin.y; y < job.end.y; ++y) {
-    for (int x = job.begin.x; x < job.end.x; ++x) {
-      const std::int64_t column = job.fitness.column_at({x, y, z});
-      if (column >= 0 && best.could_take(scores[column]) && scores[column] > job.floor) {
-        if (const PeakKey key = examine(job.fitness, row, {x, y, z}, column); key != 0) {
-          best.add(key, job.room);
-        }
-      }
+/// The cell of each column, where the box has cells left out.
+std::vector<std::int32_t> cells_of_columns(const FitnessView& fitness) {
+  std::vector<std::int32_t> cells;
+  for (std::int32_t cell = 0; fitness.column_of_cell != nullptr && cell < cell_count(fitness.box);
+       ++cell) {
+    if (fitness.column_of_cell[cell] >= 0) {
+      cells.push_back(cell);
     }
   }
+  return cells;
 }
 
 }  // namespace
 
 std::vector<PeakKey> find_peaks(const PeakJob& job) {
-  const std::int64_t planes = job.end.z - job.begin.z;
-  tbb::enumerable_thread_specific<Best> found;
-  tbb::parallel_for(tbb::blocked_range<std::int64_t>(0, job.fitness.row_count() * planes),
-                    [&](const auto& range) {
-                      Best& best = found.local();
-                      for (std::int64_t i = range.begin(); i < range.end(); ++i) {
-                        search_plane(job, i / planes, job.begin.z + static_cast<int>(i % planes),
-                                     best);
-                      }
-                    });
+  const FitnessView& fitness = job.fitness;
+  const std::vector<std::int32_t> cells = cells_of_columns(fitness);
+  tbb::enumerable_thread_specific<Best> found(job.floor);
+  const auto search = [&](const tbb::blocked_range<std::int64_t>& range) {
+    Best& best = found.local();
+    for (std::int64_t i = range.begin(); i < range.end(); ++i) {
+      if (best.could_take(fitness.scores[i])) {
+        const std::int64_t column = i % fitness.column_count;
+        const Int3 cell = cell_at(cells.empty() ? column : cells[column], fitness.box);
+        if (contains(job.end - job.begin, cell - job.begin)) {
+          best.add(examine(fitness, i / fitness.column_count, cell, column), job.room);
+        }
+      }
+    }
+  };
+  tbb::parallel_for(tbb::blocked_range<std::int64_t>(0, fitness.row_count() * fitness.column_count),
+                    search);
   std::vector<PeakKey> keys;
   for (const Best& best : found) {
     keys.insert(keys.end(), best.keys().begin(), best.keys().end());

@@ -30,83 +30,153 @@ constexpr std::int64_t kLanes = hn::MaxLanes(Words());
 constexpr int kVectors = HWY_REGISTERS >= 32 ? 4 : 2;
 constexpr std::int64_t kPanelWidth = kVectors * kLanes;
 using Tile = std::array<std::int32_t, kRows * kPanelWidth>;
+// NOLINTBEGIN(*-avoid-c-arrays): a template argument would lose the vectors' attributes.
+template <class Tag>
+using TileSums = hn::Vec<Tag>[kRows][kVectors];
 
 void pack_row(const ProductJob& job, const PackedProduct& packed, std::int64_t row,
-              std::int16_t* out) {
+              std::uint32_t* out) {
+  constexpr int kBatch = 64;
   const FeatureView probe = job.probe;
   const Affine3f index_from_sample = job.index_from_sample(row);
   const FeatureTurn turn = job.rotation_of(row).turn;
-  std::int16_t* fifth = out + packed.place(0, 4);
-  std::int16_t* energy = out + packed.place(0, kEnergy);
-  // Adding 1.5 x 2^23 leaves the rounded value in a float's low bits.
-  constexpr float kRounder = 12582912;
-  using Integers [[gnu::vector_size(32)]] = std::int32_t;
-  using Narrowed [[gnu::vector_size(16)]] = std::int16_t;
-  for (std::int64_t i = 0; i < job.sample_count; ++i) {
-    const Channels q = turned(turn, feature_at(probe, index_from_sample * job.samples[i]));
-    const auto rounded = __builtin_convertvector(
-        __builtin_bit_cast(Integers, packed.scale * q + kRounder), Narrowed);
-    std::memcpy(out + 4 * i, &rounded, 4 * sizeof(std::int16_t));
-    fifth[i] = rounded[4];
-    energy[i] = rounded[kEnergy];
+  const std::int64_t plane = std::int64_t{probe.size.x} * probe.size.y;
+  std::uint32_t* energies = out + packed.channel_words();
+  for (std::int64_t begin = 0; begin < job.sample_count; begin += kBatch) {
+    // Places first, in a loop that vectorises. Points outside read voxel 0, which is zero.
+    const int count = static_cast<int>(std::min<std::int64_t>(kBatch, job.sample_count - begin));
+    std::array<std::int32_t, kBatch> first{};
+    std::array<std::array<float, kBatch>, 3> fraction{};
+    for (int i = 0; i < count; ++i) {
+      const Float3 point = index_from_sample * job.samples[begin + i];
+      const Float3 at = (is_within(probe, point) ? 1.F : 0.F) * point;
+      const Int3 corner{static_cast<int>(at.x), static_cast<int>(at.y), static_cast<int>(at.z)};
+      first[i] = (corner.z * probe.size.y + corner.y) * probe.size.x + corner.x;
+      fraction[0][i] = at.x - static_cast<float>(corner.x);
+      fraction[1][i] = at.y - static_cast<float>(corner.y);
+      fraction[2][i] = at.z - static_cast<float>(corner.z);
+    }
+    for (int i = 0; i < count; i += 4, out += kChannels, energies += 2) {
+      Channels four[4];
+      for (int k = 0; k < 4; ++k) {
+        const Cell cell{first[i + k],
+                        1,
+                        probe.size.x,
+                        plane,
+                        {fraction[0][i + k], fraction[1][i + k], fraction[2][i + k]}};
+        four[k] = turned(turn, blend(probe, cell).value);
+      }
+      packed.pack_group(four, PackedProduct::kRowOffset, out, energies, 1);
+    }
   }
 }
 
-/// tile = rows x panel, over the entries in `range`.
-HWY_NOINLINE void multiply(const std::int16_t* rows, std::int64_t length, const std::int16_t* panel,
-                           Range range, Tile& tile) {
-  hn::Vec<Words> sums[kRows][kVectors];  // NOLINT(*-avoid-c-arrays)
-  for (auto& row : sums) {
-    std::ranges::fill(row, hn::Zero(Words()));
-  }
-  for (std::int64_t k = range.begin; k < range.end; k += 2) {
-    hn::Vec<Shorts> columns[kVectors];  // NOLINT(*-avoid-c-arrays)
+/// Adds `step(row word, column words, sums)` over a range of words.
+template <class Sums, class Step>
+HWY_INLINE void multiply(const std::uint32_t* rows, std::int64_t length, const std::uint32_t* panel,
+                         Range words, Sums& sums, const Step& step) {
+  for (std::int64_t k = words.begin; k < words.end; ++k) {
+    hn::Vec<Words> columns[kVectors];
     for (int v = 0; v < kVectors; ++v) {
-      columns[v] = hn::Load(Shorts(), panel + k * kPanelWidth + 2 * kLanes * v);
+      columns[v] = hn::BitCast(
+          Words(), hn::Load(hn::RebindToUnsigned<Words>(), panel + k * kPanelWidth + v * kLanes));
     }
     for (int r = 0; r < kRows; ++r) {
-      std::int32_t pair = 0;
-      std::memcpy(&pair, rows + r * length + k, sizeof pair);
-      const auto spread = hn::BitCast(Shorts(), hn::Set(Words(), pair));
+      const auto spread = hn::Set(Words(), static_cast<std::int32_t>(rows[r * length + k]));
       for (int v = 0; v < kVectors; ++v) {
-#if HWY_ARCH_X86  // One instruction with VNNI, and the second sum is never touched.
-        auto unused = hn::Zero(Words());
-        sums[r][v] = hn::ReorderWidenMulAccumulate(Words(), spread, columns[v], sums[r][v], unused);
-#else
-        sums[r][v] = hn::Add(sums[r][v], hn::WidenMulPairwiseAdd(Words(), spread, columns[v]));
+        sums[r][v] = step(spread, columns[v], sums[r][v]);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2
+        // Left alone, GCC starts every product first and spills the sums, at a third of the speed.
+        asm volatile("" : "+v"(sums[r][v].raw));  // NOLINT(hicpp-no-assembler)
 #endif
       }
     }
   }
-  for (int r = 0; r < kRows; ++r) {
-    for (int v = 0; v < kVectors; ++v) {
-      hn::StoreU(sums[r][v], Words(), &tile[r * kPanelWidth + v * kLanes]);
-    }
+}
+
+template <class Sums, class Visit>
+HWY_INLINE void each_sum(Sums& sums, Tile& tile, const Visit& visit) {
+#pragma GCC unroll 24
+  for (int i = 0; i < kRows * kVectors; ++i) {
+    visit(sums[i / kVectors][i % kVectors], i % kVectors, &tile[i * kLanes]);
   }
 }
 
-void product(const ProductJob& job, const PackedProduct& packed, Range rows,
-             std::int16_t* scratch) {
+/// `starts` are the panel's rows of `PackedProduct::starts`.
+HWY_NOINLINE void multiply_channels(const PackedProduct& packed, const std::uint32_t* rows,
+                                    const std::uint32_t* panel, const std::int32_t* starts,
+                                    Tile& tile) {
+  const auto bytes = [](auto words) { return hn::BitCast(hn::ScalableTag<std::uint8_t>(), words); };
+  const auto chars = [](auto words) { return hn::BitCast(hn::ScalableTag<std::int8_t>(), words); };
+  const auto start = [&](auto& sum, int v, std::int32_t*) {
+    sum = hn::BitCast(hn::DFromV<std::decay_t<decltype(sum)>>(),
+                      hn::LoadU(Words(), starts + v * kLanes));
+  };
   const std::int64_t length = packed.length();
-  const std::int64_t split = packed.place(0, kEnergy);
-  const float unit = 1 / (packed.scale * packed.scale);
+  const std::int64_t end = packed.channel_words();
+#if HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3_DL  // No VNNI: 16-bit sums, widened block by block.
+  TileSums<Shorts> sums;
+  tile.fill(0);
+  for (std::int64_t k = 0; k < end; k += PackedProduct::kBlockWords) {
+    starts += kPanelWidth;
+    each_sum(sums, tile, start);
+    multiply(rows, length, panel, {k, std::min(k + PackedProduct::kBlockWords, end)}, sums,
+             [&](auto row, auto column, auto sum) {
+               const auto pairs = hn::SatWidenMulPairwiseAdd(Shorts(), bytes(row), chars(column));
+               return hn::Add(pairs, sum);
+             });
+    each_sum(sums, tile, [&](auto& sum, int, std::int32_t* out) {
+      const auto wide = hn::WidenMulPairwiseAdd(Words(), sum, hn::Set(Shorts(), 1));
+      hn::StoreU(hn::Add(wide, hn::LoadU(Words(), out)), Words(), out);
+    });
+  }
+#else
+  TileSums<Words> sums;
+  each_sum(sums, tile, start);
+  multiply(rows, length, panel, {0, end}, sums, [&](auto row, auto column, auto sum) {
+    return hn::SumOfMulQuadAccumulate(Words(), bytes(row), chars(column), sum);
+  });
+  each_sum(sums, tile, [](auto& sum, int, std::int32_t* out) { hn::StoreU(sum, Words(), out); });
+#endif
+}
+
+HWY_NOINLINE void multiply_energies(const PackedProduct& packed, const std::uint32_t* rows,
+                                    const std::uint32_t* panel, Tile& tile) {
+  TileSums<Words> sums;
+  each_sum(sums, tile, [](auto& sum, int, std::int32_t*) { sum = hn::Zero(Words()); });
+  multiply(rows, packed.length(), panel, {packed.channel_words(), packed.length()}, sums,
+           [](auto row, auto column, auto sum) {
+             return hn::Add(sum, hn::WidenMulPairwiseAdd(Words(), hn::BitCast(Shorts(), row),
+                                                         hn::BitCast(Shorts(), column)));
+           });
+  each_sum(sums, tile, [](auto& sum, int, std::int32_t* out) { hn::StoreU(sum, Words(), out); });
+}
+// NOLINTEND(*-avoid-c-arrays)
+
+void product(const ProductJob& job, const PackedProduct& packed, Range rows,
+             std::uint32_t* scratch) {
+  constexpr float kUnit = 1 / (PackedProduct::kChannelScale * PackedProduct::kChannelScale);
+  const float energy_unit = 1 / (packed.energy_scale * packed.energy_scale);
+  const std::int64_t length = packed.length();
   for (std::int64_t row = rows.begin; row < rows.end; ++row) {
     pack_row(job, packed, row, scratch + (row - rows.begin) * length);
   }
   Tile agreement{};
   Tile energy{};
   for (std::int64_t column = 0; column < job.column_count; column += kPanelWidth) {
-    const std::int16_t* panel = packed.panels + column * length;
+    const std::uint32_t* panel = packed.panels + column * length;
+    const std::int32_t* starts = packed.starts + column * packed.start_count();
     const std::int64_t width = std::min(kPanelWidth, job.column_count - column);
     for (std::int64_t row = rows.begin; row < rows.end; row += kRows) {
-      const std::int16_t* group = scratch + (row - rows.begin) * length;
-      multiply(group, length, panel, {0, split}, agreement);
-      multiply(group, length, panel, {split, length}, energy);
+      const std::uint32_t* group = scratch + (row - rows.begin) * length;
+      multiply_channels(packed, group, panel, starts, agreement);
+      multiply_energies(packed, group, panel, energy);
       for (std::int64_t r = 0; r < std::min<std::int64_t>(kRows, rows.end - row); ++r) {
         float* out = job.fitness + (row + r) * job.column_count + column;
         for (std::int64_t c = 0; c < width; ++c) {
-          out[c] = unit * static_cast<float>(agreement[r * kPanelWidth + c]) /
-                   std::sqrt(kEnergyFloor + unit * static_cast<float>(energy[r * kPanelWidth + c]));
+          const std::int64_t i = r * kPanelWidth + c;
+          out[c] = kUnit * static_cast<float>(agreement[i]) /
+                   std::sqrt(kEnergyFloor + energy_unit * static_cast<float>(energy[i]));
         }
       }
     }
@@ -235,6 +305,12 @@ void orient(const OrientJob& shared, Range rows) {
   }
 }
 
+void sample_patches(const SamplePatchesJob& job, Range patches) {
+  for (std::int64_t i = patches.begin; i < patches.end; ++i) {
+    job(i);
+  }
+}
+
 template <class Job>
 Job::Sums sum(const Job& job, const typename Job::Pose& pose, Range items) {
   typename Job::Accumulator accumulator;
@@ -259,6 +335,7 @@ Simd loops() {
           .convolve = convolve,
           .resample = resample,
           .orient = orient,
+          .sample_patches = sample_patches,
           .orientation = sum<OrientationJob>,
           .correlation = sum<CorrelationJob>,
           .histogram_slope = sum<HistogramSlopeJob>,

@@ -82,7 +82,9 @@ struct FeatureView {
 
 NINEFOLD_SHARED bool is_within(const FeatureView& features, Float3 at) {
   const Float3 last = to_float(features.size - Int3{1, 1, 1});
-  return at.x > 0 && at.y > 0 && at.z > 0 && at.x < last.x && at.y < last.y && at.z < last.z;
+  const auto least = [](float a, float b) { return a < b ? a : b; };  // Not &&, which branches.
+  return least(least(least(at.x, last.x - at.x), least(at.y, last.y - at.y)),
+               least(at.z, last.z - at.z)) > 0;
 }
 
 /// For a point that `is_within` the volume.

@@ -37,6 +37,9 @@ struct OrientationJob {
     NINEFOLD_SHARED void add(const OrientationJob& job, const Pose& pose, std::int64_t i) {
       const FeaturePoint& point = job.points[i];
       const Float3 at = pose.index_from_point * point.at;
+#ifndef __CUDA_ARCH__
+      prefetch(job, pose, i);
+#endif
       if (!is_within(job.other, at)) {
         return;
       }
@@ -66,6 +69,24 @@ struct OrientationJob {
     }
 
    private:
+    /// The features outgrow a CPU's caches, and waiting for them would take most of the time.
+    [[gnu::always_inline]] static void prefetch(const OrientationJob& job, const Pose& pose,
+                                                std::int64_t i) {
+      constexpr int kAhead = 6;
+      const Float3 at =
+          pose.index_from_point * job.points[i + kAhead < job.count ? i + kAhead : i].at;
+      if (is_within(job.other, at)) {
+        const Int3 size = job.other.size;
+        const Feature* first =
+            job.other.data +
+            flat_index({static_cast<int>(at.x), static_cast<int>(at.y), static_cast<int>(at.z)},
+                       size);
+        for (int k = 0; k < 8; ++k) {
+          __builtin_prefetch(first + flat_index({k % 2, k / 2 % 2, k / 4}, size));
+        }
+      }
+    }
+
     NINEFOLD_SHARED void add_slope(int row, const Tally& slope, Float3 at) {
       slopes_[row] = slopes_[row] + at.x * slope;
       slopes_[row + 3] = slopes_[row + 3] + at.y * slope;

@@ -4,69 +4,10 @@
 
 #include <cmath>
 
-#include "kernels/math/moments.h"
+#include "kernels/math/patch.h"
 #include "kernels/math/resampling.h"
 
 namespace ninefold {
-
-inline constexpr int kPatchPoints = 32;
-
-struct Patch {
-  Float3 centre;
-  float mean = 0;
-  float scatter = 0;                       ///< The summed squares about the mean.
-  std::array<float, kPatchPoints> values;  ///< The probe's intensities, 0 to 1.
-};
-
-using PatchOffsets = std::array<Float3, kPatchPoints>;
-
-/// out[i] = the patch of the volume around centres[i].
-struct SamplePatchesJob {
-  VolumeView volume;
-  Affine3f index_from_point;
-  const Float3* centres = nullptr;
-  std::int64_t count = 0;
-  PatchOffsets offsets;
-  Patch* out = nullptr;
-
-  NINEFOLD_SHARED void operator()(std::int64_t i) const {
-    Moments moments;
-    for (int k = 0; k < kPatchPoints; ++k) {
-      out[i].values[k] = trilinear(volume, index_from_point * (centres[i] + offsets[k]));
-      moments.add(1, out[i].values[k] - out[i].values[0]);
-    }
-    out[i].centre = centres[i];
-    out[i].mean = out[i].values[0] + moments.sum / kPatchPoints;
-    out[i].scatter = moments.scatter();
-  }
-};
-
-/// The probe's patches, and the image that they are laid on.
-struct PatchSet {
-  VolumeView other;
-  MaskView mask;
-  const Patch* patches = nullptr;
-  std::int64_t count = 0;
-  PatchOffsets offsets;  ///< From a patch's centre to its points.
-};
-
-struct PatchPose {
-  Affine3f index_from_point;
-  /// The pose that decides which patches count. It stays put while `index_from_point` is
-  /// optimised: otherwise a slab would gain by being squeezed into the other field of view.
-  Affine3f anchor;
-  Float3 margin;  ///< How far inside the other image a patch's centre must lie, in voxels.
-};
-
-/// Rises from 0 to 1 over one voxel, so that nearly equal anchors give nearly equal scores.
-NINEFOLD_SHARED float patch_weight(const PatchSet& set, const PatchPose& pose, Float3 centre) {
-  const Float3 at = pose.anchor * centre;
-  const Float3 low = at - pose.margin;
-  const Float3 high = to_float(set.other.size - Int3{1, 1, 1}) - pose.margin - at;
-  const auto ramp = [](float a, float b) { return clamp_to((a < b ? a : b) + 0.5F, 0.F, 1.F); };
-  const float weight = ramp(low.x, high.x) * ramp(low.y, high.y) * ramp(low.z, high.z);
-  return weight > 0 && admits(set.mask, at) ? weight : 0;
-}
 
 /// A score's value and its derivatives by the twelve entries of `index_from_point`.
 struct PatchSums {
@@ -75,15 +16,44 @@ struct PatchSums {
   Affine3f slope{{{}, {}, {}}, {}};
 };
 
-NINEFOLD_SHARED void add_pull(Affine3f& slope, Float3 pull, Float3 point) {
-  slope.linear.x = slope.linear.x + point.x * pull;
-  slope.linear.y = slope.linear.y + point.y * pull;
-  slope.linear.z = slope.linear.z + point.z * pull;
-  slope.shift = slope.shift + pull;
+// Lets a CPU keep these sums in vector lanes. The order of addition is still the same on every run.
+#ifdef __CUDACC__
+#define NINEFOLD_SUM_IN_LANES(...)
+#else
+#define NINEFOLD_PRAGMA(text) _Pragma(#text)
+#define NINEFOLD_SUM_IN_LANES(...) NINEFOLD_PRAGMA(omp simd reduction(+ : __VA_ARGS__))
+#endif
+
+using PatchValues = std::array<float, kPatchPoints>;
+
+/// Adds the derivative by one row of the matrix, given the score's derivative by each value seen.
+NINEFOLD_SHARED void add_row(Affine3f& slope, float Float3::* row, const PatchValues& by_value,
+                             const PatchValues& slopes, Float3 centre,
+                             const PatchVectors& offsets) {
+  float pull = 0;
+  float x = 0;
+  float y = 0;
+  float z = 0;
+  NINEFOLD_SUM_IN_LANES(pull, x, y, z)
+  for (int i = 0; i < kPatchPoints; ++i) {
+    const float here = by_value[i] * slopes[i];
+    pull += here;
+    x += here * offsets.x[i];
+    y += here * offsets.y[i];
+    z += here * offsets.z[i];
+  }
+  slope.linear.x.*row += x + pull * centre.x;
+  slope.linear.y.*row += y + pull * centre.y;
+  slope.linear.z.*row += z + pull * centre.z;
+  slope.shift.*row += pull;
 }
 
-NINEFOLD_SHARED Sloped<float> sloped_value(const VolumeView& volume, Float3 at) {
-  return blend(volume.data, cell_around(volume.size, at));
+NINEFOLD_SHARED void add_slope(Affine3f& slope, const PatchValues& by_value,
+                               const PatchSamples& seen, Float3 centre,
+                               const PatchVectors& offsets) {
+  add_row(slope, &Float3::x, by_value, seen.slopes.x, centre, offsets);
+  add_row(slope, &Float3::y, by_value, seen.slopes.y, centre, offsets);
+  add_row(slope, &Float3::z, by_value, seen.slopes.z, centre, offsets);
 }
 
 /// Correlation within each patch, where a bias field is flat and contrast has one sign. A patch
@@ -109,32 +79,32 @@ struct CorrelationJob {
       if (weight == 0 || patch.scatter < noise) {
         return;
       }
-      std::array<Sloped<float>, kPatchPoints> seen;  // NOLINT(*-member-init): filled next.
-      float seen_mean = 0;
-      for (int i = 0; i < kPatchPoints; ++i) {
-        seen[i] = sloped_value(job.set.other,
-                               pose.index_from_point * (patch.centre + job.set.offsets[i]));
-        seen_mean += seen[i].value / kPatchPoints;
-      }
-      const float own_variance = patch.scatter + noise;
-      float seen_variance = noise;
+      PatchSamples seen;  // NOLINT(*-member-init): filled next.
+      sample_patch(job.set.other, pose.index_from_point, patch.centre, job.set.offsets, seen);
+      const float typical = seen.values[0];
+      float sum = 0;
+      float squares = 0;
       float covariance = 0;
+      NINEFOLD_SUM_IN_LANES(sum, squares, covariance)
       for (int i = 0; i < kPatchPoints; ++i) {
-        const float own = patch.values[i] - patch.mean;
-        const float other = seen[i].value - seen_mean;
-        seen_variance += other * other;
-        covariance += own * other;
+        const float other = seen.values[i] - typical;
+        sum += other;
+        squares += other * other;
+        covariance += (patch.values[i] - patch.mean) * other;
       }
+      const float seen_mean = typical + sum / kPatchPoints;
+      const float seen_variance = squares - sum * sum / kPatchPoints + noise;
+      const float own_variance = patch.scatter + noise;
       const float fit = covariance / seen_variance;
       const float unexplained = 1 - job.trust * fit * covariance / own_variance;
       const float gain = weight * 2 * job.trust * fit / (own_variance * unexplained);
       sums_.score -= weight * logf(unexplained);
-      sums_.weight += weight;
+      sums_.weight += weight * (1 - noise / own_variance) * (1 - noise / seen_variance);
+      PatchValues by_value;  // NOLINT(*-member-init): filled next.
       for (int i = 0; i < kPatchPoints; ++i) {
-        const float residual = patch.values[i] - patch.mean - fit * (seen[i].value - seen_mean);
-        add_pull(sums_.slope, gain * residual * Float3{seen[i].dx, seen[i].dy, seen[i].dz},
-                 patch.centre + job.set.offsets[i]);
+        by_value[i] = gain * (patch.values[i] - patch.mean - fit * (seen.values[i] - seen_mean));
       }
+      add_slope(sums_.slope, by_value, seen, patch.centre, job.set.offsets);
     }
 
     [[nodiscard]] NINEFOLD_SHARED Sums sums() const { return sums_; }
@@ -171,10 +141,13 @@ NINEFOLD_SHARED void count_patch(const PatchSet& set, const PatchPose& pose, std
                                  const Count& count) {
   const Patch& patch = set.patches[index];
   const float weight = kCountUnit * patch_weight(set, pose, patch.centre);
-  for (int i = 0; weight > 0 && i < kPatchPoints; ++i) {
-    const HistogramPlace place = histogram_place(
-        patch.values[i],
-        trilinear(set.other, pose.index_from_point * (patch.centre + set.offsets[i])));
+  if (weight == 0) {
+    return;
+  }
+  PatchSamples seen;  // NOLINT(*-member-init): filled next.
+  sample_patch(set.other, pose.index_from_point, patch.centre, set.offsets, seen);
+  for (int i = 0; i < kPatchPoints; ++i) {
+    const HistogramPlace place = histogram_place(patch.values[i], seen.values[i]);
     const std::array<float, 4> shares = spline_weights(place.fraction);
     for (int j = 0; j < 4; ++j) {
       count(place.first_cell + j, static_cast<std::uint32_t>(rintf(weight * shares[j])));
@@ -201,19 +174,21 @@ struct HistogramSlopeJob {
     NINEFOLD_SHARED void add(const HistogramSlopeJob& job, const Pose& pose, std::int64_t index) {
       const Patch& patch = job.set.patches[index];
       const float weight = patch_weight(job.set, pose.pose, patch.centre);
-      sums_.weight += weight;
-      for (int i = 0; weight > 0 && i < kPatchPoints; ++i) {
-        const Float3 point = patch.centre + job.set.offsets[i];
-        const Sloped<float> seen = sloped_value(job.set.other, pose.pose.index_from_point * point);
-        const HistogramPlace place = histogram_place(patch.values[i], seen.value);
-        const std::array<float, 4> slopes = spline_slopes(place.fraction);
-        float pull = 0;
-        for (int j = 0; j < 4; ++j) {
-          pull += slopes[j] * pose.by_count[place.first_cell + j];
-        }
-        add_pull(sums_.slope, weight * pull * kColumnsPerUnit * Float3{seen.dx, seen.dy, seen.dz},
-                 point);
+      if (weight == 0) {
+        return;
       }
+      PatchSamples seen;  // NOLINT(*-member-init): filled next.
+      sample_patch(job.set.other, pose.pose.index_from_point, patch.centre, job.set.offsets, seen);
+      PatchValues by_value{};
+      for (int i = 0; i < kPatchPoints; ++i) {
+        const HistogramPlace place = histogram_place(patch.values[i], seen.values[i]);
+        const std::array<float, 4> slopes = spline_slopes(place.fraction);
+        for (int j = 0; j < 4; ++j) {
+          by_value[i] += weight * kColumnsPerUnit * slopes[j] * pose.by_count[place.first_cell + j];
+        }
+      }
+      sums_.weight += weight;
+      add_slope(sums_.slope, by_value, seen, patch.centre, job.set.offsets);
     }
 
     [[nodiscard]] NINEFOLD_SHARED Sums sums() const { return sums_; }

@@ -31,12 +31,12 @@ struct FitnessView {
     return rotations.count * dilations.count;
   }
   /// -1 if there is none.
-  [[nodiscard]] NINEFOLD_SHARED std::int64_t column_at(Int3 cell) const {
+  [[nodiscard]] NINEFOLD_SHARED int column_at(Int3 cell) const {
     if (!contains(box, cell)) {
       return -1;
     }
-    return column_of_cell == nullptr ? flat_index(cell, box)
-                                     : column_of_cell[flat_index(cell, box)];
+    const int flat = (cell.z * box.y + cell.y) * box.x + cell.x;
+    return column_of_cell == nullptr ? flat : column_of_cell[flat];
   }
 };
 

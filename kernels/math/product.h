@@ -53,7 +53,7 @@ struct ProductJob {
   }
 };
 
-/// Each back end stores the columns as six 16-bit numbers a sample.
+/// A back end stores the columns in at most six 16-bit numbers a sample.
 inline constexpr std::int64_t kProductBytesPerSample = 12;
 
 }  // namespace ninefold

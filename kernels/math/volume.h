@@ -19,6 +19,8 @@ struct Window {
   float high = FLT_MAX;
   float origin = 0;
   float gain = 1;
+
+  bool operator==(const Window&) const = default;
 };
 
 NINEFOLD_SHARED float windowed(float value, const Window& window) {

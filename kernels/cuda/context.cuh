@@ -1,0 +1,130 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "kernels/backend.h"
+
+namespace ninefold::cuda {
+
+/// Throws std::runtime_error, naming what was being done.
+void check(cudaError_t status, const char* doing);
+
+/// One GPU's stream and memory pool. Work is queued on the stream, and memory returns to the pool
+/// in stream order, so a buffer may be dropped as soon as its last kernel has been launched.
+class Context : public std::enable_shared_from_this<Context> {
+ public:
+  explicit Context(int device);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context();
+
+  /// Makes this GPU the calling thread's.
+  Context& bound();
+  [[nodiscard]] cudaStream_t stream() const { return stream_; }
+  [[nodiscard]] std::int64_t available_bytes() const;
+  void wait() const;
+
+  std::shared_ptr<void> allocate_bytes(std::size_t bytes);
+  std::shared_ptr<void> upload_bytes(const void* host, std::size_t bytes);
+  void read_bytes(const void* memory, void* host, std::size_t bytes) const;
+
+  template <class T>
+  std::shared_ptr<T> allocate(std::int64_t count) {
+    return std::static_pointer_cast<T>(allocate_bytes(count * sizeof(T)));
+  }
+  template <class T>
+  std::shared_ptr<const T> upload(std::span<const T> values) {
+    return std::static_pointer_cast<const T>(upload_bytes(values.data(), values.size_bytes()));
+  }
+  template <class T>
+  std::vector<T> download(const T* memory, std::int64_t count) const {
+    std::vector<T> values(count);
+    read_bytes(memory, values.data(), count * sizeof(T));
+    return values;
+  }
+
+  struct Launch {
+    const char* label;
+    std::int64_t blocks;
+    dim3 threads;
+    std::size_t shared_bytes = 0;
+  };
+
+  template <class... Parameters, class... Arguments>
+  void launch(const Launch& shape, void (*kernel)(Parameters...), const Arguments&... arguments) {
+    if (shape.blocks == 0) {
+      return;
+    }
+    check(shape.blocks <= INT32_MAX ? cudaSuccess : cudaErrorInvalidConfiguration, shape.label);
+    kernel<<<static_cast<unsigned>(shape.blocks), shape.threads, shape.shared_bytes, stream_>>>(
+        arguments...);
+    check(cudaGetLastError(), shape.label);
+  }
+
+ private:
+  int device_;
+  cudaStream_t stream_ = nullptr;
+  cudaMemPool_t pool_ = nullptr;
+};
+
+/// A volume behind the texture units: trilinear, clamped at the border, voxel i at i + 0.5.
+class Texture {
+ public:
+  Texture(Context& context, const void* voxels, Int3 size, cudaChannelFormatDesc format);
+
+  [[nodiscard]] cudaTextureObject_t handle() const { return *handle_; }
+
+ private:
+  std::shared_ptr<cudaArray> array_;
+  std::shared_ptr<cudaTextureObject_t> handle_;
+};
+
+inline constexpr int kThreads = 256;
+
+__device__ inline std::int64_t thread_index() {
+  return std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+}
+
+/// This block's place among `count` blocks, in 32-bit arithmetic.
+__device__ inline Int3 block_cell(Int3 count) {
+  const int row = static_cast<int>(blockIdx.x) / count.x;
+  return {static_cast<int>(blockIdx.x) - row * count.x, row % count.y, row / count.y};
+}
+
+inline Int3 blocks_over(Int3 size, Int3 tile) {
+  return {static_cast<int>(divide_up(size.x, tile.x)), static_cast<int>(divide_up(size.y, tile.y)),
+          static_cast<int>(divide_up(size.z, tile.z))};
+}
+
+template <class Body>
+__global__ void each_kernel(const __grid_constant__ Body body, std::int64_t count) {
+  if (const std::int64_t i = thread_index(); i < count) {
+    body(i);
+  }
+}
+
+/// Calls body(i) for i below `count`, one thread each.
+template <class Body>
+void for_each(Context& context, const char* label, std::int64_t count, const Body& body) {
+  context.launch({label, divide_up(count, kThreads), kThreads}, each_kernel<Body>, body, count);
+}
+
+// The kernels that need more than that, one file each.
+void filter(Context& context, const FilterJob& job, const Taps& taps);
+void convolve(Context& context, const ConvolveJob& job);
+void resample(Context& context, const ResampleJob& job);
+void score_grid(Context& context, const ProductJob& job);
+void score_grid(Context& context, const DirectJob& job);
+std::vector<PeakKey> find_peaks(Context& context, const PeakJob& job);
+template <class Job>
+std::vector<typename Job::Sums> sum(Context& context, const Job& job,
+                                    std::span<const typename Job::Pose> poses);
+std::vector<std::uint64_t> histograms(Context& context, const PatchSet& set,
+                                      std::span<const PatchPose> poses);
+
+}  // namespace ninefold::cuda

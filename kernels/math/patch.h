@@ -1,0 +1,141 @@
+#pragma once
+
+// Small patches of the probe, laid on the other image.
+
+#include "kernels/math/moments.h"
+#include "kernels/math/trilinear.h"
+
+namespace ninefold {
+
+inline constexpr int kPatchPoints = 32;
+
+struct Patch {
+  Float3 centre;
+  float mean = 0;
+  float scatter = 0;                       ///< The summed squares about the mean.
+  std::array<float, kPatchPoints> values;  ///< The probe's intensities, 0 to 1.
+};
+
+/// A vector for each point of a patch, laid out so that loops over the points vectorise.
+struct PatchVectors {
+  std::array<float, kPatchPoints> x;
+  std::array<float, kPatchPoints> y;
+  std::array<float, kPatchPoints> z;
+
+  NINEFOLD_SHARED Float3 operator[](int i) const { return {x[i], y[i], z[i]}; }
+  NINEFOLD_SHARED void set(int i, Float3 vector) {
+    x[i] = vector.x;
+    y[i] = vector.y;
+    z[i] = vector.z;
+  }
+};
+
+/// A volume's values and index gradients at a patch's points.
+struct PatchSamples {
+  std::array<float, kPatchPoints> values;
+  PatchVectors slopes;
+};
+
+/// Trilinear, and clamped at the border. The volume has at least two voxels along each axis.
+NINEFOLD_SHARED void sample_patch(const VolumeView& volume, const Affine3f& index_from_point,
+                                  Float3 centre, const PatchVectors& offsets, PatchSamples& out) {
+  const Affine3f index_from_offset{index_from_point.linear, index_from_point * centre};
+#ifdef __CUDA_ARCH__
+#pragma unroll
+  for (int i = 0; i < kPatchPoints; ++i) {
+    const Sloped<float> seen =
+        blend(volume.data, cell_around(volume.size, index_from_offset * offsets[i]));
+    out.values[i] = seen.value;
+    out.slopes.set(i, {seen.dx, seen.dy, seen.dz});
+  }
+#else
+  // Three passes, because plain loads of voxel pairs between two vector loops beat gathers.
+  const Int3 size = volume.size;
+  const Float3 last = to_float(size - Int3{1, 1, 1});
+  // NOLINTBEGIN(*-member-init): each array is filled before it is read.
+  std::array<int, kPatchPoints> columns;
+  std::array<int, kPatchPoints> rows;
+  PatchVectors fractions;
+  std::array<std::array<float, 2 * kPatchPoints>, 4> pairs;
+  // NOLINTEND(*-member-init)
+  for (int i = 0; i < kPatchPoints; ++i) {
+    const Float3 at = index_from_offset * offsets[i];
+    const Int3 corner{static_cast<int>(clamp_to(at.x, 0.F, last.x - 1)),
+                      static_cast<int>(clamp_to(at.y, 0.F, last.y - 1)),
+                      static_cast<int>(clamp_to(at.z, 0.F, last.z - 1))};
+    columns[i] = corner.x;
+    rows[i] = corner.z * size.y + corner.y;
+    fractions.set(i, at - to_float(corner));
+  }
+  const std::int64_t plane = std::int64_t{size.x} * size.y;
+  for (int i = 0; i < kPatchPoints; ++i) {
+    const float* first = volume.data + std::int64_t{rows[i]} * size.x + columns[i];
+    asm("" : "+r"(first));  // NOLINT(hicpp-no-assembler): keeps the compiler from gathering.
+    for (int k = 0; k < 4; ++k) {
+      __builtin_memcpy(&pairs[k][2L * i], first + k % 2 * size.x + k / 2 * plane,
+                       2 * sizeof(float));
+    }
+  }
+  for (int i = 0; i < kPatchPoints; ++i) {
+    const Float3 raw = fractions[i];
+    const Float3 f{clamp_to(raw.x, 0.F, 1.F), clamp_to(raw.y, 0.F, 1.F), clamp_to(raw.z, 0.F, 1.F)};
+    const int j = 2 * i;
+    const std::array<float, 8> cube{pairs[0][j], pairs[0][j + 1], pairs[1][j], pairs[1][j + 1],
+                                    pairs[2][j], pairs[2][j + 1], pairs[3][j], pairs[3][j + 1]};
+    const Sloped<float> seen = blend(cube, Cell{0, 1, 2, 4, f});
+    out.values[i] = seen.value;
+    out.slopes.set(
+        i, {f.x == raw.x ? seen.dx : 0, f.y == raw.y ? seen.dy : 0, f.z == raw.z ? seen.dz : 0});
+  }
+#endif
+}
+
+/// out[i] = the patch of the volume around centres[i].
+struct SamplePatchesJob {
+  VolumeView volume;
+  Affine3f index_from_point;
+  const Float3* centres = nullptr;
+  std::int64_t count = 0;
+  PatchVectors offsets;
+  Patch* out = nullptr;
+
+  NINEFOLD_SHARED void operator()(std::int64_t i) const {
+    PatchSamples seen;  // NOLINT(*-member-init): filled next.
+    sample_patch(volume, index_from_point, centres[i], offsets, seen);
+    Moments moments;
+    for (const float value : seen.values) {
+      moments.add(1, value - seen.values[0]);
+    }
+    out[i] = {centres[i], seen.values[0] + moments.sum / kPatchPoints, moments.scatter(),
+              seen.values};
+  }
+};
+
+/// The probe's patches, and the image that they are laid on.
+struct PatchSet {
+  VolumeView other;
+  MaskView mask;
+  const Patch* patches = nullptr;
+  std::int64_t count = 0;
+  PatchVectors offsets;  ///< From a patch's centre to its points.
+};
+
+struct PatchPose {
+  Affine3f index_from_point;
+  /// The pose that decides which patches count. It stays put while `index_from_point` is
+  /// optimised: otherwise a slab would gain by being squeezed into the other field of view.
+  Affine3f anchor;
+  Float3 margin;  ///< How far inside the other image a patch's centre must lie, in voxels.
+};
+
+/// Rises from 0 to 1 over one voxel, so that nearly equal anchors give nearly equal scores.
+NINEFOLD_SHARED float patch_weight(const PatchSet& set, const PatchPose& pose, Float3 centre) {
+  const Float3 at = pose.anchor * centre;
+  const Float3 low = at - pose.margin;
+  const Float3 high = to_float(set.other.size - Int3{1, 1, 1}) - pose.margin - at;
+  const auto ramp = [](float a, float b) { return clamp_to((a < b ? a : b) + 0.5F, 0.F, 1.F); };
+  const float weight = ramp(low.x, high.x) * ramp(low.y, high.y) * ramp(low.z, high.z);
+  return weight > 0 && admits(set.mask, at) ? weight : 0;
+}
+
+}  // namespace ninefold
