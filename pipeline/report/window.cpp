@@ -40,7 +40,7 @@ bool looks_like_ct(std::span<const float> sorted) {
 
 float Window::shade(float value) const {
   const float level = std::clamp((value - black) / (white - black), 0.0F, 1.0F);
-  return gamma < 1 && level > 0 ? std::pow(level, gamma) : level;
+  return gamma != 1 && level > 0 ? std::pow(level, gamma) : level;
 }
 
 Window window_for(const Image& image) {
@@ -64,8 +64,9 @@ Window window_for(const Image& image) {
     return {black, brightest > black ? brightest : black + 1 + std::abs(black), 1, black};
   }
   Window window{black, quantile(tissue, 0.995), 1, foreground};
-  const float median = std::min(window.shade(quantile(tissue, 0.5)), 0.4F);
-  window.gamma = std::max(std::log(0.4F) / std::log(median), 0.35F);
+  const float median = std::min(window.shade(quantile(tissue, 0.5)), 0.99F);
+  window.gamma =
+      std::clamp(std::log(std::clamp(median, 0.4F, 0.55F)) / std::log(median), 0.35F, 2.0F);
   return window;
 }
 

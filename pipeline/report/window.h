@@ -8,7 +8,7 @@ namespace ninefold::report {
 struct Window {
   float black = 0;
   float white = 1;
-  float gamma = 1;       ///< Below 1 lifts the dim tissue of a scan with hot spots.
+  float gamma = 1;       ///< Brings typical tissue to mid-grey, even beside hot spots.
   float foreground = 0;  ///< Anatomy lies above this value.
 
   /// From 0 to 1. NaN stays NaN.

@@ -34,6 +34,9 @@ function ticks([low, high]) {
 
 const label = (x, y, anchor, text) => svg("text", { x, y, "text-anchor": anchor }, text);
 
+/** Nodes come worst first. The worst quarter lie behind better ones, so they share one shade. */
+const shadedRange = ({ nodes }) => [nodes[Math.floor(nodes.length / 4)][3], nodes.at(-1)[3]];
+
 function mapPlot(cloud, axes, markNames) {
   const [left, top, side] = [42, 8, 290];
   const places = cloud.nodes.map((node) => node.slice(0, 3).map((n) => n * cloud.unit));
@@ -44,11 +47,11 @@ function mapPlot(cloud, axes, markNames) {
   const ranges = spans.map(([low, high]) => [(low + high) / 2 - reach, (low + high) / 2 + reach]);
   const x = linear(ranges[0], [left, left + side]);
   const y = linear(ranges[1], [top + side, top]);
-  const share = linear(span(cloud.nodes.map((node) => node[3])), [0, 1]);
+  const share = linear(shadedRange(cloud), [0, 1]);
 
-  const r = (0.5 * pitch * side) / (2 * reach);
+  const r = Math.min((0.5 * pitch * side) / (2 * reach), 26);
   const dots = places.map((place, n) =>
-    svg("circle", { cx: x(place[axes[0]]), cy: y(place[axes[1]]), r, fill: heat(share(cloud.nodes[n][3])) }),
+    svg("circle", { cx: x(place[axes[0]]), cy: y(place[axes[1]]), r, fill: heat(Math.max(share(cloud.nodes[n][3]), 0)) }),
   );
   const marks = cloud.marks.map((place, n) =>
     svg(
@@ -72,14 +75,14 @@ function mapPlot(cloud, axes, markNames) {
 }
 
 function mapFigure({ title, detail }, cloud, axes, markNames) {
-  const [worst, best] = span(cloud.nodes.map((node) => node[3]));
+  const [worst, best] = shadedRange(cloud);
   const style = `background: linear-gradient(to right, ${HEAT.map((c) => `rgb(${c})`)})`;
   return html(
     "figure",
     {},
     html("figcaption", {}, html("b", {}, title), html("div", { class: "hint" }, detail)),
     mapPlot(cloud, axes, markNames),
-    html("div", { class: "key" }, `fitness ${brief(worst)}`, html("i", { style }), brief(best)),
+    html("div", { class: "key" }, `fitness ≤ ${brief(worst)}`, html("i", { style }), brief(best)),
   );
 }
 
