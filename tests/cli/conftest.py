@@ -2,9 +2,15 @@
 
 import os
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
+import nibabel as nb
+import numpy as np
 import pytest
+from nibabel.affines import apply_affine, from_matvec
+from nilearn.datasets import MNI152_FILE_PATH
+from scipy.spatial.transform import Rotation
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("NINEFOLD", ROOT / "build/bin/ninefold")).resolve()
@@ -51,3 +57,56 @@ def refused(ninefold):
         return done.stderr
 
     return run
+
+
+@dataclass
+class Pair:
+    """Two files, and the matrix that takes the fixed scan's points to the moving one's, in LPS."""
+
+    fixed: Path
+    moving: Path
+    truth: np.ndarray
+
+    def __iter__(self):
+        return iter((self.fixed, self.moving))
+
+    def error_mm(self, result):
+        """The largest error of a result, or of a rival, over the brain."""
+        points = (np.indices((2, 2, 2)).reshape(3, -1).T - 0.5) * 100
+        found = apply_affine(np.array(result["moving_from_fixed_lps"]), points)
+        return np.linalg.norm(found - apply_affine(self.truth, points), axis=1).max()
+
+
+def misplaced_pair(folder, voxels, ras, scale):
+    """The same voxels twice, under headers that differ by a large turn, a shift and `scale`."""
+    turn = Rotation.from_euler("xyz", (40, -25, 110), degrees=True).as_matrix()
+    truth, flip = from_matvec(turn * scale, (12, -9, 7)), np.diag([-1, -1, 1, 1])
+    pair = Pair(folder / "fixed.nii.gz", folder / "moving.nii.gz", truth)
+    nb.Nifti1Image(voxels, ras).to_filename(pair.fixed)
+    nb.Nifti1Image(voxels, flip @ truth @ flip @ ras).to_filename(pair.moving)
+    return pair
+
+
+@pytest.fixture(scope="session")
+def brains(tmp_path_factory):
+    """A real brain in voxels of 3 x 4 x 3 mm."""
+    brain = nb.load(MNI152_FILE_PATH).slicer[::3, ::4, ::3]
+    voxels = np.asarray(brain.dataobj).astype("i2")
+    return misplaced_pair(tmp_path_factory.mktemp("brains"), voxels, brain.affine, (1.1, 0.93, 1))
+
+
+@pytest.fixture(scope="session")
+def eggs(tmp_path_factory):
+    """Nested ellipsoids, which fit themselves in four poses."""
+    radius = np.linalg.norm((np.indices((40, 40, 40)).T - 19.5) / (17, 13, 9), axis=-1)
+    voxels = sum(100 / (1 + np.exp((radius - shell) * 25)) for shell in (0.5, 1)).astype("f4")
+    ras = from_matvec(3 * np.eye(3), [-58.5] * 3)
+    return misplaced_pair(tmp_path_factory.mktemp("eggs"), voxels, ras, 1)
+
+
+@pytest.fixture(scope="session")
+def noise(tmp_path_factory):
+    path = tmp_path_factory.mktemp("noise") / "noise.nii"
+    voxels = np.random.default_rng(0).normal(100, 20, (50, 47, 43)).astype("f4")
+    nb.Nifti1Image(voxels, np.diag([3, 3, 3, 1])).to_filename(path)
+    return path

@@ -1,0 +1,185 @@
+"""report.html, driven in headless Chromium."""
+
+import base64
+import io
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import nibabel as nb
+import numpy as np
+import pydicom
+import pytest
+from matplotlib.image import imread
+from playwright.sync_api import expect, sync_playwright
+
+BROWSERS = ["chromium-headless-shell", "chromium", "google-chrome"]
+AWKWARD_NAME = '<!--<script><b id=injected> "Zoë\'s" &amp; $(scan).nii.gz'
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(filter(None, map(shutil.which, BROWSERS)), None)
+    if path is None and not os.environ.get("CI"):
+        pytest.skip(f"none of {BROWSERS} is installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def open_report(browser):
+    """Opens a report, and afterwards checks that it raised no error and asked for nothing."""
+    page, faults = browser.new_page(offline=True), []
+    page.on("pageerror", lambda fault: faults.append(str(fault)))
+    page.on("console", lambda fault: faults.append(str(fault)))
+
+    def visit(folder):
+        url = (Path(folder) / "report.html").resolve().as_uri()
+        page.on("request", lambda r: r.url.startswith((url, "data:")) or faults.append(r.url))
+        page.goto(url)
+        expect(page.locator("#modes button")).to_have_count(4)
+        return page
+
+    yield visit
+    page.close()
+    assert faults == []
+
+
+@pytest.fixture(scope="module")
+def folder(ninefold, brains, tmp_path_factory):
+    made = tmp_path_factory.mktemp("report")
+    (made / AWKWARD_NAME).symlink_to(brains.moving)
+    ninefold("register", brains.fixed, AWKWARD_NAME, "-o", ".", cwd=made)
+    return made
+
+
+@pytest.fixture
+def page(open_report, folder):
+    return open_report(folder)
+
+
+def picture(page, label="Axial, after"):
+    url = page.locator(f"canvas[aria-label='{label}']").evaluate("canvas => canvas.toDataURL()")
+    return 255 * imread(io.BytesIO(base64.b64decode(url.split(",")[1])))[..., :3].reshape(-1, 3)
+
+
+def test_the_verdict_and_numbers_are_the_results(page, folder):
+    result = json.loads((folder / "result.json").read_text())
+    expect(page.locator("#verdict")).to_contain_text("Confident")
+    for reason in result["reasons"]:
+        expect(page.locator("#notes")).to_contain_text(reason["message"])
+    shown = [float(text) for text in page.locator("#parameters td").all_inner_texts()[1:]]
+    expected = result["rotation_deg"] + result["translation_mm"] + result["scale"]
+    assert shown == pytest.approx(expected, abs=0.0051)
+    expect(page.locator("#methods")).to_contain_text(f"{result['grid']['candidates']:,} candidate")
+    expect(page.locator("#run")).to_contain_text(result["device"])
+    assert not re.search("undefined|NaN", page.locator("body").inner_text())
+
+
+def test_file_names_stay_text(page):
+    expect(page.locator("#pair")).to_contain_text(AWKWARD_NAME)
+    expect(page.locator("#inputs")).to_contain_text(AWKWARD_NAME)
+    expect(page.locator("#injected")).to_have_count(0)
+
+
+def test_modes_switch_by_mouse_and_by_key(page):
+    seen = []
+    for name in ["Edges", "Checkerboard", "Fusion"]:
+        page.get_by_role("button", name=name).click()
+        seen.append(picture(page, "Axial, before"))
+    assert len({pixels.tobytes() for pixels in seen}) == 3
+    for key, pixels in zip("123", seen):
+        page.keyboard.press(key)
+        assert (picture(page, "Axial, before") == pixels).all()
+
+
+def test_fusion_is_grey_only_after_registration(page):
+    page.keyboard.press("3")
+    for plane in ["Axial", "Coronal", "Sagittal"]:
+        before, after = (picture(page, f"{plane}, {stage}") for stage in ("before", "after"))
+        assert np.ptp(after, axis=1).mean() < 3 and np.ptp(before, axis=1).mean() > 20
+
+
+def test_flicker_alternates(page):
+    page.keyboard.press("4")
+    for scan in ["fixed", "moving"]:
+        expect(page.locator("#legend")).to_contain_text(f"Now: {scan}")
+
+
+def test_slices_step_by_key_and_by_mouse(page):
+    middle = picture(page)
+    page.keyboard.press("ArrowRight")
+    assert (picture(page) != middle).any()
+    page.get_by_role("button", name="Axial slice 3").click()
+    assert (picture(page) == middle).all()
+
+
+@pytest.mark.parametrize("width", [400, 1440])
+def test_all_planes_share_one_true_scale(page, width):
+    page.set_viewport_size({"width": width, "height": 900})
+    zooms = page.locator("#after .panel canvas").evaluate_all(
+        "all => all.flatMap(c => [c.clientWidth / c.width, c.clientHeight / c.height])"
+    )
+    assert zooms == pytest.approx([zooms[0]] * 6, rel=0.02)
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_the_landscape_turns(page):
+    expect(page.locator("#maps svg")).to_have_count(3)
+    expect(page.locator("#profiles polyline")).to_have_count(9)
+    first = page.locator("#maps").inner_html()
+    page.get_by_role("button", name=re.compile("y.z")).click()
+    assert first != page.locator("#maps").inner_html()
+
+
+def test_each_rival_has_a_picture_and_a_pick(ninefold, open_report, eggs):
+    ninefold("register", *eggs, "--dof", 6, "-o", "out")
+    rivals = json.loads(Path("out/result.json").read_text())["rivals"]
+    page = open_report("out")
+    expect(page.locator("#verdict")).to_contain_text("Ambiguous")
+    picks = [f"--pick {n + 1}" for n in range(len(rivals))]
+    assert picks and page.locator(".pose code").all_inner_texts() == picks
+    widths = page.locator(".pose img").evaluate_all("all => all.map(image => image.naturalWidth)")
+    assert len(widths) == len(rivals) + 1 and all(widths)
+
+
+@pytest.mark.parametrize("options", ["--local", "--grid tx=900:990:4 --no-refine"])
+def test_a_failed_search_without_a_full_grid(ninefold, open_report, brains, noise, options):
+    ninefold("register", brains.fixed, noise, *options.split(), "-o", "out", status=3)
+    expect(open_report("out").locator("#verdict")).to_contain_text("No match")
+
+
+def test_no_identifier_from_a_dicom_header_reaches_an_output(ninefold, brains):
+    uid = pydicom.uid.generate_uid
+    private = {
+        "PatientName": "Private^Name",
+        "PatientID": "PrivateId",
+        "PatientBirthDate": "19310417",
+        "AccessionNumber": "PrivateAccession",
+        "InstitutionName": "PrivateHospital",
+        "SeriesDescription": "PrivateDescription",
+        **{key: uid() for key in ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID")},
+    }
+    Path("dicom").mkdir()
+    for k, plane in enumerate(np.asarray(nb.load(brains.fixed).dataobj, "u2").T):
+        file = pydicom.Dataset()
+        file.update(private | {"SOPClassUID": pydicom.uid.MRImageStorage, "Modality": "MR"})
+        file.ImagePositionPatient, file.PixelSpacing = [98, 134, 3 * k - 72], [4, 3]
+        file.ImageOrientationPatient = [-1, 0, 0, 0, -1, 0]
+        file.set_pixel_data(np.ascontiguousarray(plane), "MONOCHROME2", 16)
+        file.save_as(f"dicom/{private['PatientID']}.{k}.dcm", enforce_file_format=True)
+    extra = [
+        "--out-snapshot",
+        "out/s.png",
+        "--out-transform",
+        "out/t.lta",
+        "--out-image",
+        "out/i.nii",
+    ]
+    done = ninefold("register", "dicom", "dicom", "--local", "-o", "out", *extra)
+    said = (
+        done.stdout + done.stderr + "".join(p.read_text("latin-1") for p in Path("out").iterdir())
+    )
+    assert [value for value in private.values() if value in said] == []
