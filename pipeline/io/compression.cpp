@@ -19,11 +19,6 @@ namespace {
 constexpr std::size_t kBlockBytes = std::size_t{256} << 10U;
 constexpr std::uint8_t kGzipFirstByte = 0x1f;
 
-template <typename Byte>
-Byte* bytes_as(void* start) {
-  return static_cast<Byte*>(start);
-}
-
 struct Block {
   std::string packed;
   std::uint32_t checksum = 0;
@@ -36,7 +31,7 @@ Block pack(std::span<const std::byte> bytes) {
   constexpr int kLevel = 2;  // The fastest that fits its codes to the data; 1 uses fixed ones.
   constexpr int kMemoryLevel = 8;
   constexpr std::size_t kFlushBytes = 16;
-  const auto* input = static_cast<const std::uint8_t*>(static_cast<const void*>(bytes.data()));
+  const auto* input = reinterpret_cast<const std::uint8_t*>(bytes.data());
   Block block{.packed = std::string(zng_compressBound(bytes.size()) + kFlushBytes, '\0'),
               .checksum = zng_crc32_z(0, input, bytes.size()),
               .length = bytes.size()};
@@ -47,7 +42,7 @@ Block pack(std::span<const std::byte> bytes) {
   }
   stream.next_in = input;
   stream.avail_in = static_cast<std::uint32_t>(bytes.size());
-  stream.next_out = bytes_as<std::uint8_t>(block.packed.data());
+  stream.next_out = reinterpret_cast<std::uint8_t*>(block.packed.data());
   stream.avail_out = static_cast<std::uint32_t>(block.packed.size());
   const bool whole = zng_deflate(&stream, Z_SYNC_FLUSH) == Z_OK && stream.avail_out > 0;
   const std::size_t packed_bytes = stream.total_out;
@@ -87,8 +82,8 @@ InputStream::Coding InputStream::coding_of(const std::filesystem::path& path) {
 
 bool InputStream::refill() {
   if (stream_->avail_in == 0) {
-    file_.read(bytes_as<char>(buffer_.data()), std::ssize(buffer_));
-    stream_->next_in = bytes_as<std::uint8_t>(buffer_.data());
+    file_.read(reinterpret_cast<char*>(buffer_.data()), std::ssize(buffer_));
+    stream_->next_in = reinterpret_cast<std::uint8_t*>(buffer_.data());
     stream_->avail_in = static_cast<std::uint32_t>(file_.gcount());
   }
   return stream_->avail_in > 0;
@@ -96,7 +91,7 @@ bool InputStream::refill() {
 
 std::size_t InputStream::read(std::span<std::byte> out) {
   if (!stream_) {
-    file_.read(bytes_as<char>(out.data()), std::ssize(out));
+    file_.read(reinterpret_cast<char*>(out.data()), std::ssize(out));
     return static_cast<std::size_t>(file_.gcount());
   }
   std::size_t filled = 0;
@@ -110,7 +105,7 @@ std::size_t InputStream::read(std::span<std::byte> out) {
     }
     const auto room = static_cast<std::uint32_t>(
         std::min<std::size_t>(out.size() - filled, std::numeric_limits<std::uint32_t>::max()));
-    stream_->next_out = bytes_as<std::uint8_t>(out.subspan(filled).data());
+    stream_->next_out = reinterpret_cast<std::uint8_t*>(out.subspan(filled).data());
     stream_->avail_out = room;
     const int status = zng_inflate(stream_.get(), Z_NO_FLUSH);
     filled += room - stream_->avail_out;

@@ -86,7 +86,7 @@ class Voxels {
   /// `T` must be the type that `type()` names.
   template <typename T>
   [[nodiscard]] std::span<T> as() const {
-    return {static_cast<T*>(static_cast<void*>(memory_.get())), static_cast<std::size_t>(count_)};
+    return {reinterpret_cast<T*>(memory_.get()), static_cast<std::size_t>(count_)};
   }
   [[nodiscard]] Voxels slice(std::int64_t first, std::int64_t count) const;
 

@@ -34,7 +34,7 @@ bool pixels_are_whole(std::istream& in, const gdcm::TransferSyntax& syntax, doub
   }
   constexpr std::uint32_t kFragment = 0xe000'fffe;
   std::array<std::uint32_t, 2> tag_and_length{};
-  while (in.read(static_cast<char*>(static_cast<void*>(tag_and_length.data())), 8) &&
+  while (in.read(reinterpret_cast<char*>(tag_and_length.data()), 8) &&
          tag_and_length[0] == kFragment) {
     in.seekg(tag_and_length[1], std::ios::cur);
   }

@@ -103,7 +103,7 @@ class Tags {
   [[nodiscard]] std::int64_t count(tag::Code code) const {
     std::uint32_t value = 0;
     const std::string_view raw = bytes(code).substr(0, sizeof value);
-    std::ranges::copy(raw, static_cast<char*>(static_cast<void*>(&value)));
+    std::ranges::copy(raw, reinterpret_cast<char*>(&value));
     return value;
   }
   [[nodiscard]] std::vector<Tags> items(tag::Code code) const {
