@@ -117,7 +117,9 @@ Taps gaussian_taps(int input_count, const Positions& at, double sigma, Border bo
       input_count, at, gaussian_reach(sigma),
       [&](double position, std::vector<double>& weights) {
         for (int k = 0; k < std::ssize(weights); ++k) {
-          weights[k] = narrow ? blurred_tent(position - k, sigma) : bell(position - k, sigma);
+          const double x = position - k;
+          weights[k] = narrow ? blurred_tent(x, sigma) : bell(x, sigma);
+          weights[k] *= std::abs(x) <= gaussian_reach(sigma) ? 1 : 0;
         }
         divide(weights, std::reduce(weights.begin(), weights.end()));
       },

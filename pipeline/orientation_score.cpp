@@ -8,6 +8,7 @@
 #include "transforms/rotation.h"
 
 namespace ninefold {
+thread_local double g_power = 0.5;
 namespace {
 
 using ChannelMatrix = Eigen::Matrix<double, kChannels, kChannels>;
@@ -47,7 +48,7 @@ PlacedScore combine(std::span<const OrientationJob::Sums> chunks, const Matrix3&
       products.col(c) += Eigen::Vector<float, kChannels>(chunk.products[c].data()).cast<double>();
     }
   }
-  const double norm = std::sqrt(energy);
+  const double norm = std::pow(energy, g_power);
   const ChannelMatrix turned_products = products.lazyProduct(as_matrix(feature_turn).transpose());
   Vector3 torque;
   for (int axis = 0; axis < 3; ++axis) {
@@ -55,7 +56,7 @@ PlacedScore combine(std::span<const OrientationJob::Sums> chunks, const Matrix3&
   }
   return {.value = agreement / norm,
           .by_affine = index_from_world.transpose() *
-                       (agreement_slope - agreement / (2 * energy) * energy_slope) / norm,
+                       (agreement_slope - g_power * agreement / energy * energy_slope) / norm,
           .by_turn = cross_matrix(torque) * turn / 2};
 }
 

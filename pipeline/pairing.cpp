@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "pipeline/tune.h"
 #include "pipeline/working_volume.h"
 #include "transforms/narrow.h"
 #include "transforms/rotation.h"
@@ -60,7 +61,8 @@ Pairing make_pairing(const Subject& fixed, const Subject& moving, const Model& m
   const Freedom freedom = freedom_of(model);
   const auto fitted = static_cast<double>(std::ranges::count(freedom.scale, true));
   const double size = std::cbrt(std::abs(start.scale.prod())) * std::exp(log_size * fitted / 3);
-  const bool probe_is_moving = moving.anatomy().radius_mm / size < fixed.anatomy().radius_mm;
+  const bool probe_is_moving =
+      (moving.anatomy().radius_mm / size < fixed.anatomy().radius_mm) != (tune("SWAP", 0) > 0);
   const Subject& probe = probe_is_moving ? moving : fixed;
   return {.probe = &probe,
           .other = probe_is_moving ? &fixed : &moving,

@@ -27,6 +27,7 @@ struct Sample {
   float value = 0;
   /// The median of three neighbours in memory, which noise and hot voxels seldom raise.
   float calm = 0;
+  bool is_flat = false;  ///< As padding is.
 };
 
 /// One voxel from each run of `stride`, within the mask. Non-finite voxels are left out.
@@ -49,7 +50,8 @@ std::vector<Sample> sample_voxels(const Scan& scan, std::int64_t stride) {
       const float before = voxels[std::max<std::int64_t>(i - 1, 0)];
       const float after = voxels[std::min(i + 1, last)];
       samples.push_back({index, voxels[i],
-                         clamp_to(voxels[i], std::min(before, after), std::max(before, after))});
+                         clamp_to(voxels[i], std::min(before, after), std::max(before, after)),
+                         voxels[i] == before || voxels[i] == after});
     }
   }
   return samples;
@@ -72,9 +74,31 @@ float quantile_above(const std::vector<Sample>& samples, float floor, double sha
   return values[rank];
 }
 
+/// The deviation of noise that is centred on zero, as the streaks around a PET are, or else 0. Such
+/// noise shows as many negative values with a half-normal spread.
+float noise_about_zero(const std::vector<Sample>& samples) {
+  std::vector<Sample> depths;
+  std::size_t varied = 0;
+  for (const Sample& sample : samples) {
+    varied += sample.is_flat ? 0 : 1;
+    if (!sample.is_flat && sample.value < 0) {
+      depths.push_back({.index = {}, .value = -sample.value});
+    }
+  }
+  if (depths.size() * 10 <= varied) {
+    return 0;
+  }
+  const float deviation = quantile_above(depths, 0, 0.6) / 0.84F;
+  const auto fits = [&](double share, float normal) {
+    return std::abs(std::log(quantile_above(depths, 0, share) / (normal * deviation))) < 0.3F;
+  };
+  return fits(0.2, 0.25F) && fits(0.8, 1.28F) ? deviation : 0;
+}
+
 /// The window and the foreground. The foreground is empty if the samples are constant.
 Anatomy separate(const std::vector<Sample>& samples) {
-  float low = quantile_above(samples, -FLT_MAX, 0.02);
+  const float noise = noise_about_zero(samples);
+  float low = noise > 0 ? noise : quantile_above(samples, -FLT_MAX, 0.02);
   float bright = quantile_above(samples, low, 0.95);
   // Scanners pad CT with values far below air's, whose border is no anatomy.
   if (low < kAirHounsfield && bright > kAirHounsfield / 2 && bright < 4000) {
@@ -86,10 +110,12 @@ Anatomy separate(const std::vector<Sample>& samples) {
     bright = quantile_above(samples, low, 0.95);
   }
   // A small object in a large, noisy field sets the threshold only after a few rounds.
-  float threshold = low + kForeground * (bright - low);
+  const auto threshold_below = [&](float level) {
+    return low + std::max(kForeground * (level - low), std::min(2 * noise, (level - low) / 2));
+  };
+  float threshold = threshold_below(bright);
   for (int round = 0; round < 2; ++round) {
-    bright = quantile_above(samples, threshold, 0.95);
-    threshold = low + kForeground * (bright - low);
+    threshold = threshold_below(quantile_above(samples, threshold, 0.95));
   }
   const float high = quantile_above(samples, threshold, 0.99);
   Anatomy anatomy;

@@ -6,10 +6,6 @@
 #include <cmath>
 #include <cstring>
 
-// Scalable vectors cannot be array elements, and the other sets left out add nothing we use.
-#define HWY_DISABLED_TARGETS                                                                   \
-  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_ALL_SVE | HWY_RVV | \
-   HWY_NEON_BF16)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd.cpp"
 #include <hwy/foreach_target.h>

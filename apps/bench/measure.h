@@ -1,0 +1,53 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <format>
+#include <functional>
+#include <iostream>
+#include <string_view>
+#include <vector>
+
+#include "ninefold/options.h"
+
+namespace ninefold {
+class Backend;
+class Subject;
+}  // namespace ninefold
+
+namespace ninefold::bench {
+
+inline double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
+inline double seconds_for(const std::function<void()>& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+/// The median of up to fifteen runs after one to warm up, stopping once a second has been spent.
+inline double median_seconds(const std::function<void()>& work) {
+  work();
+  std::vector<double> times;
+  for (double spent = 0; times.size() < 15 && spent < 1; spent += times.back()) {
+    times.push_back(seconds_for(work));
+  }
+  return median(times);
+}
+
+/// One figure a line, for bench.py to read.
+inline void report(std::string_view name, double value, std::string_view unit) {
+  std::cout << std::format("{}\t{:.5g}\t{}\n", name, value, unit) << std::flush;
+}
+
+void time_grid(Backend& backend, const Subject& fixed, const Subject& moving, Effort effort);
+void time_direct_grid(Backend& backend, std::int64_t candidates);
+void time_stencils(Backend& backend);
+
+/// Multiplies and adds a second with the grid's 8-bit instructions, with no loads or stores.
+double peak_dot_rate(int threads);
+
+}  // namespace ninefold::bench

@@ -1,0 +1,224 @@
+#include <numeric>
+
+#include "tests/support/reference.h"
+#include "transforms/rotation.h"
+
+namespace ninefold::testing {
+namespace {
+
+using reference::Field;
+using Slope = Eigen::Matrix<double, 3, 4>;
+
+/// Central differences by each entry of the matrix.
+template <class Function>
+Slope differences(const Affine& at, const Function& function) {
+  constexpr double kStep = 1e-6;
+  Slope slope;
+  for (int i = 0; i < 12; ++i) {
+    Affine above = at;
+    Affine below = at;
+    above(i % 3, i / 3) += kStep;
+    below(i % 3, i / 3) -= kStep;
+    slope(i) = (function(above) - function(below)) / (2 * kStep);
+  }
+  return slope;
+}
+
+class Sums : public OnBackend {
+ protected:
+  static constexpr int kPatches = 301;
+  const Field own_ = reference::smooth_field({19, 17, 23}, 1);
+  const Field other_ = reference::smooth_field({21, 15, 19}, 2);
+  const Affine own_from_point_ = shift_by({9.1, 8.2, 11.3});
+  const Matrix3 turn_ = rotation_from_euler({13, -29, 47});
+  const Affine pose_ =
+      widened(narrow(affine_from(turn_ * Vector3(1.1, 0.9, 1).asDiagonal(), {10.2, 7.1, 8.7})));
+  const Affine anchor_ = shift_by({0.4, -0.3, 0.2}) * pose_;
+  std::vector<Vector3> centres_;
+  std::vector<Vector3> offsets_;
+  Buffer<Patch> patches_;
+  Volume volume_;
+
+  static Affine widened(const Affine3f& m) { return affine_from(widen(m.linear), widen(m.shift)); }
+
+  PatchSet patch_set() {
+    PatchSet set{};
+    std::vector<Float3> centres;
+    for (const FeaturePoint& point : reference::random_feature_points(kPatches, 7, 3)) {
+      centres.push_back(point.at);
+      centres_.push_back(widen(point.at));
+    }
+    for (const FeaturePoint& point : reference::random_feature_points(kPatchPoints, 1.5F, 4)) {
+      set.offsets.set(static_cast<int>(offsets_.size()), point.at);
+      offsets_.push_back(widen(point.at));
+    }
+    patches_ = backend().allocate<Patch>(kPatches);
+    backend().map(SamplePatchesJob{volume_of(own_.voxels, own_.size).view(),
+                                   narrow(own_from_point_), backend().upload(centres).data(),
+                                   kPatches, set.offsets, patches_.data()});
+    volume_ = volume_of(other_.voxels, other_.size);
+    set.other = volume_.view();
+    set.patches = patches_.data();
+    set.count = kPatches;
+    return set;
+  }
+
+  [[nodiscard]] PatchPose patch_pose() const { return {narrow(pose_), narrow(anchor_), {1, 1, 1}}; }
+
+  /// Calls visit(weight, own values, values seen) for each patch.
+  template <class Visit>
+  void each_patch(const Affine& pose, const Visit& visit) const {
+    for (const Vector3& centre : centres_) {
+      const Eigen::Array3d at = anchor_ * centre;
+      const Eigen::Array3d depth = at.min(widen(other_.size).array() - 1 - at);
+      Eigen::ArrayXd own(kPatchPoints);
+      Eigen::ArrayXd seen(kPatchPoints);
+      for (int i = 0; i < kPatchPoints; ++i) {
+        own[i] = own_.linear(own_from_point_ * Vector3(centre + offsets_[i]));
+        seen[i] = other_.linear(pose * Vector3(centre + offsets_[i]));
+      }
+      visit((depth - 0.5).max(0).min(1).prod(), own, seen);
+    }
+  }
+
+  [[nodiscard]] std::vector<double> histogram(const Affine& pose) const {
+    std::vector<double> counts(kHistogramCells);
+    each_patch(pose, [&](double weight, const Eigen::ArrayXd& own, const Eigen::ArrayXd& seen) {
+      for (int i = 0; i < kPatchPoints; ++i) {
+        for (int column = 0; column < kHistogramColumns; ++column) {
+          counts[static_cast<int>(own[i] * kHistogramRows) * kHistogramColumns + column] +=
+              weight * reference::cubic_bspline(seen[i] * kColumnsPerUnit + 1 - column);
+        }
+      }
+    });
+    return counts;
+  }
+
+  static std::pair<double, Slope> total(const std::vector<PatchSums>& chunks) {
+    std::pair<double, Slope> sum{0, Slope::Zero()};
+    for (const PatchSums& chunk : chunks) {
+      sum.first += chunk.score;
+      sum.second += widened(chunk.slope).affine();
+    }
+    return sum;
+  }
+};
+INSTANTIATE_TEST_SUITE_P(Kernels, Sums, every_backend(), backend_label);
+
+TEST_P(Sums, SamplesMatch) {
+  const reference::TensorField field({9, 7, 11}, 1);
+  std::vector<Float3> points;
+  for (const FeaturePoint& point : reference::random_feature_points(263, 12, 2)) {
+    points.push_back(point.at);
+  }
+  const Buffer<const Float3> shared = backend().upload(points);
+  const Affine map = Eigen::Scaling(0.5) * pose_;
+  const Buffer<float> values = backend().allocate<float>(shared.size);
+  const Buffer<Feature> features = backend().allocate<Feature>(shared.size);
+  backend().map(SampleJob{volume_of(own_.voxels, own_.size).view(), narrow(pose_), shared.data(),
+                          shared.size, values.data()});
+  backend().map(SampleFeaturesJob{{backend().upload(field.voxels).data(), field.size},
+                                  narrow(map),
+                                  shared.data(),
+                                  shared.size,
+                                  features.data()});
+  const std::vector<float> found_values = backend().download(values);
+  const std::vector<Feature> found_features = backend().download(features);
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    EXPECT_NEAR(found_values[i], own_.linear(pose_ * widen(points[i])), 2e-6);
+    EXPECT_LT(
+        (reference::tensor_of(found_features[i].v).q - field.at(map * widen(points[i])).q).norm(),
+        2e-6);
+  }
+}
+
+TEST_P(Sums, OrientationAndItsSlopesMatch) {
+  const reference::TensorField field({21, 15, 19}, 1);
+  std::vector<FeaturePoint> points =
+      reference::random_feature_points(OrientationJob::kChunk + 77, 8, 2);
+  std::erase_if(points, [&](const FeaturePoint& point) {  // The slope jumps at a cell's face.
+    const Eigen::Array3d at = pose_ * widen(point.at);
+    return (at - at.round()).abs().minCoeff() < 1e-4;
+  });
+  const auto expected = [&](const Affine& pose) {
+    reference::Significance sum;
+    for (const FeaturePoint& point : points) {
+      sum.add(reference::tensor_of(point.q), turn_, field.at(pose * widen(point.at)));
+    }
+    return sum;
+  };
+  const FeatureTurn turn = feature_turn(narrow_linear(turn_));
+  const std::vector<OrientationJob::Pose> poses{{turn, {}}, {turn, narrow(pose_)}};
+  const std::vector<OrientationJob::Sums> sums =
+      backend().sum(OrientationJob{{backend().upload(field.voxels).data(), field.size},
+                                   backend().upload(points).data(),
+                                   std::ssize(points)},
+                    poses);
+  ASSERT_EQ(sums.size(), 4);
+  const auto both = [&](auto member) -> Slope {
+    using Floats = Eigen::Matrix<float, 3, 4>;
+    return (Floats((sums[2].*member).data()) + Floats((sums[3].*member).data())).cast<double>();
+  };
+  double from_products = 0;
+  for (int i = 0; i < kChannels * kChannels; ++i) {
+    const int own = i / kChannels;
+    const int other = i % kChannels;
+    from_products +=
+        turn[own].v[other] * (sums[2].products[own][other] + sums[3].products[own][other]);
+  }
+  EXPECT_NEAR(sums[2].agreement + sums[3].agreement, expected(pose_).agreement, 1e-3);
+  EXPECT_NEAR(from_products, expected(pose_).agreement, 1e-3);
+  EXPECT_NEAR(sums[2].energy + sums[3].energy, expected(pose_).energy, 1e-3);
+  EXPECT_TRUE(
+      both(&OrientationJob::Sums::agreement_slope)
+          .isApprox(differences(pose_, [&](const Affine& at) { return expected(at).agreement; }),
+                    1e-3));
+  EXPECT_TRUE(
+      both(&OrientationJob::Sums::energy_slope)
+          .isApprox(differences(pose_, [&](const Affine& at) { return expected(at).energy; }),
+                    1e-3));
+}
+
+TEST_P(Sums, CorrelationAndItsSlopeMatch) {
+  constexpr double kNoise = 1e-3;
+  constexpr double kTrust = 0.9;
+  const CorrelationJob job{patch_set(), kNoise, kTrust};
+  const auto expected = [&](const Affine& pose) {
+    double score = 0;
+    each_patch(pose, [&](double weight, Eigen::ArrayXd own, Eigen::ArrayXd seen) {
+      own -= own.mean();
+      seen -= seen.mean();
+      if (own.square().mean() >= kNoise) {
+        score -= weight *
+                 std::log(1 - kTrust * std::pow((own * seen).mean(), 2) /
+                                  (own.square().mean() + kNoise) / (seen.square().mean() + kNoise));
+      }
+    });
+    return score;
+  };
+  const auto [score, slope] = total(backend().sum(job, std::vector{patch_pose()}));
+  EXPECT_NEAR(score / expected(pose_), 1, 1e-5);
+  EXPECT_TRUE(slope.isApprox(differences(pose_, expected), 1e-3)) << slope;
+}
+
+TEST_P(Sums, HistogramAndItsSlopeMatch) {
+  const PatchSet set = patch_set();
+  const std::vector<std::uint64_t> counts =
+      backend().histograms(set, std::vector{PatchPose{}, patch_pose()});
+  std::vector<double> found;
+  for (int cell = 0; cell < kHistogramCells; ++cell) {
+    found.push_back(static_cast<double>(counts[kHistogramCells + cell]) / kCountUnit);
+  }
+  EXPECT_LT(worst_error(found, histogram(pose_)), 1e-3);
+
+  std::vector<HistogramSlopeJob::Pose> poses{{patch_pose(), {}}};
+  std::ranges::copy(random_values(kHistogramCells, 5), poses[0].by_count.begin());
+  const Slope expected = differences(pose_, [&](const Affine& pose) {
+    const std::vector<double> cells = histogram(pose);
+    return std::inner_product(cells.begin(), cells.end(), poses[0].by_count.begin(), 0.0);
+  });
+  EXPECT_TRUE(total(backend().sum(HistogramSlopeJob{set}, poses)).second.isApprox(expected, 1e-3));
+}
+
+}  // namespace
+}  // namespace ninefold::testing
