@@ -25,6 +25,11 @@ dependencies:
   - freetype=2.14
   - font-ttf-dejavu-sans-mono=2.37 # Also holds DejaVu Sans, which labels the snapshot.
   - simdutf=8.2
+  # The Python package
+  - nanobind=2.12
+  - scikit-build-core=1.1
+  - distributed=2026.8
+  - nipype=1.10
   # Tests, sample scans and the demo
   - gtest=1.17
   - gmock=1.17
