@@ -43,6 +43,8 @@ class Backend {
   [[nodiscard]] virtual std::string name() const = 0;
   /// How many bytes one piece of tiled work may take.
   [[nodiscard]] virtual std::int64_t memory_budget() const = 0;
+  /// Roughly how many samples a second the direct grid scores.
+  [[nodiscard]] virtual double direct_rate() const = 0;
   /// Returns once all earlier calls have finished.
   virtual void wait() = 0;
 

@@ -132,11 +132,6 @@ std::int64_t GridShape::translation_count() const {
   return present.empty() ? cell_count(box) : std::count(present.begin(), present.end(), true);
 }
 
-std::int64_t least_search_bytes(std::int64_t rows, Int3 box, std::int64_t extra_bytes_per_column) {
-  return cell_count({std::min(box.x, 3), std::min(box.y, 3), std::min(box.z, 3)}) *
-         bytes_per_column(rows, extra_bytes_per_column);
-}
-
 std::vector<Peak> search_peaks(Backend& backend, const GridShape& shape, const PeakSearch& search,
                                const Tick& tick) {
   const std::int64_t rows = shape.row_count();

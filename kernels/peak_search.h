@@ -35,6 +35,8 @@ struct Peak {
   NodeIndex node;  ///< The translation is a cell of the whole box.
 };
 
+using Inspector = std::function<void(const Tile&, const Buffer<float>& fitness)>;
+
 struct PeakSearch {
   float floor = 0;  ///< Peaks lie above this.
   std::int64_t room = 0;
@@ -43,14 +45,11 @@ struct PeakSearch {
   /// Fills fitness[row][column] for a tile.
   std::function<void(const Tile&, float* fitness, const Tick&)> score;
   /// If set, sees each tile's scores.
-  std::function<void(const Tile&, const Buffer<float>& fitness)> inspect;
+  Inspector inspect;
 };
 
 /// The best local maxima, by score and then by index, however the volume had to be tiled.
 std::vector<Peak> search_peaks(Backend& backend, const GridShape& shape, const PeakSearch& search,
                                const Tick& tick = {});
-
-/// The least memory that `search_peaks` can work in.
-std::int64_t least_search_bytes(std::int64_t rows, Int3 box, std::int64_t extra_bytes_per_column);
 
 }  // namespace ninefold

@@ -1,9 +1,10 @@
 #include "pipeline/global_search.h"
 
 #include <algorithm>
+#include <format>
 
-#include "pipeline/tune.h"
 #include "transforms/narrow.h"
+#include "transforms/rotation.h"
 
 namespace ninefold {
 namespace {
@@ -21,35 +22,12 @@ RotationNode rotation_node(const PoseSpace& space, const Matrix3& rotation,
           narrow_linear(index_from_probe * left), narrow_linear(right * other_from_sample)};
 }
 
-void project(Backend& backend, const GridShape& shape, const Tile& tile,
-             const Buffer<float>& fitness, Projections& projections) {
-  const std::int64_t rows = shape.row_count();
-  const std::int64_t columns = std::ssize(tile.columns);
-  const auto maxima = [&](const float* scores, std::int64_t stride, std::int64_t step,
-                          std::int64_t length, std::int64_t count) {
-    Buffer<float> out = backend.allocate<float>(count);
-    backend.map(MaximaJob{scores, stride, step, length, count, out.data()});
-    return out;
-  };
-  const std::vector<float> by_row =
-      backend.download(maxima(fitness.data(), columns, 1, columns, rows));
-  std::ranges::transform(by_row, projections.by_row, projections.by_row.begin(),
-                         [](float a, float b) { return std::max(a, b); });
-  // Over rotations first, which leaves enough columns to keep every thread busy.
-  const std::int64_t plane = shape.dilations.count * columns;
-  const Buffer<float> partial = maxima(fitness.data(), 1, plane, shape.rotations.count, plane);
-  const std::vector<float> by_column =
-      backend.download(maxima(partial.data(), 1, columns, shape.dilations.count, columns));
-  for (std::int64_t i = 0; i < columns; ++i) {
-    projections.by_cell[flat_index(tile.origin + tile.columns[i], shape.box)] = by_column[i];
-  }
-}
-
 }  // namespace
 
 CoarseFeatures coarse_features(Backend& backend, const Pairing& pairing, double step_mm) {
   const auto of = [&](const Subject& subject, double step) {
-    return orientation_features(backend, subject, around_foreground(subject, 1.5 * step), step);
+    return orientation_features(backend, subject, around_foreground(subject, 1.5 * step), step,
+                                Detail::fine);
   };
   return {step_mm, of(*pairing.probe, step_mm),
           of(*pairing.other, step_mm * pairing.other_per_probe)};
@@ -123,12 +101,9 @@ std::vector<Candidate> search_grid(Backend& backend, const Pairing& pairing, con
                     .score = ProductScorer(backend, pairing, plan, features),
                     .inspect = {}};
   if (projections != nullptr) {
-    *projections = {std::vector<float>(plan.shape.row_count()),
-                    std::vector<float>(cell_count(plan.shape.box))};
-    search.inspect = [&](const Tile& tile, const Buffer<float>& fitness) {
-      project(backend, plan.shape, tile, fitness, *projections);
-    };
+    search.inspect = projecting(backend, plan.shape, *projections);
   }
+  constexpr double kDistinct = 0.35;  // Of the radius: peaks any closer climb to the same pose.
   const double pitch_mm = plan.step_mm * pairing.other_per_probe;
   std::vector<Candidate> candidates;
   for (const Peak& peak : search_peaks(backend, plan.shape, search, tick)) {
@@ -138,8 +113,38 @@ std::vector<Candidate> search_grid(Backend& backend, const Pairing& pairing, con
       candidates.push_back({allowed, peak.score});
     }
   }
-  return best_distinct(space, std::move(candidates), tune("PD", 0.35) * pairing.placed_radius_mm(),
-                       count);
+  return best_distinct(space, std::move(candidates), kDistinct * pairing.placed_radius_mm(), count);
+}
+
+void describe_grid(const Pairing& pairing, const GridPlan& plan, const Projections& projections,
+                   const Search& search, Result& result) {
+  const GridShape& shape = plan.shape;
+  result.grid = {.axes = {{"translations", shape.translation_count(), {}},
+                          {"dilations", shape.dilations.count, {}},
+                          {"rotations", shape.rotations.count, {}}},
+                 .samples = std::ssize(plan.samples),
+                 .candidates = plan.candidate_count()};
+  if (search.keep_landscape) {
+    draw_clouds(projections, shape,
+                {[&](std::int64_t i) -> Vector3 {
+                   return vector_from_rotation(plan.rotations[i]) / kRadiansPerDegree;
+                 },
+                 [&](std::int64_t i) -> Vector3 {
+                   return pairing.space.start.scale.array() * plan.log_scales[i].array().exp();
+                 },
+                 [&](std::int64_t i) { return plan.pose_at({.translation = i}).position_mm; }},
+                result.landscape.emplace());
+  }
+  if (search.keep_fitness) {
+    const bool in_fixed = pairing.space.probe_is_moving;
+    result.fitness = {
+        .description = std::format("orientation score: the best over all rotations and dilations, "
+                                   "at each place in the {} scan for the centre of the {} scan",
+                                   in_fixed ? "fixed" : "moving", in_fixed ? "moving" : "fixed"),
+        .axes = {{"i", shape.box.x, {}}, {"j", shape.box.y, {}}, {"k", shape.box.z, {}}},
+        .values = projections.by_cell,
+        .grid = Grid{{shape.box.x, shape.box.y, shape.box.z}, plan.other_from_cell}};
+  }
 }
 
 }  // namespace ninefold

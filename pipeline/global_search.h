@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/planner.h"
+#include "pipeline/projections.h"
 #include "pipeline/working_volume.h"
 
 namespace ninefold {
@@ -13,12 +14,6 @@ struct CoarseFeatures {
 };
 
 CoarseFeatures coarse_features(Backend& backend, const Pairing& pairing, double step_mm);
-
-/// The fitness volume's maxima over all translations, and over all rotations and dilations.
-struct Projections {
-  std::vector<float> by_row;
-  std::vector<float> by_cell;  ///< Zero where the box has no translation.
-};
 
 /// Scores a plan's tiles with the fused product.
 class ProductScorer {
@@ -42,5 +37,9 @@ class ProductScorer {
 std::vector<Candidate> search_grid(Backend& backend, const Pairing& pairing, const GridPlan& plan,
                                    const CoarseFeatures& features, int count, const Tick& tick,
                                    Projections* projections);
+
+/// Writes the grid's description into the result, with its landscape and fitness if asked for.
+void describe_grid(const Pairing& pairing, const GridPlan& plan, const Projections& projections,
+                   const Search& search, Result& result);
 
 }  // namespace ninefold

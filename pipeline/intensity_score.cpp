@@ -25,7 +25,7 @@ PatchVectors patch_offsets(const Matrix3& point_from_step) {
 WorkingImage at_step(Backend& backend, const Subject& subject, const IndexBox& region,
                      double step_mm) {
   const Vector3 pitch = subject.grid().spacing_mm().cwiseMax(tune("PP", 0.6) * step_mm);
-  return smooth_image(backend, subject, region, pitch, tune("PS", 0.5) * step_mm);
+  return smooth_image(backend, subject, region, pitch, tune("PS", 0.3) * step_mm);
 }
 
 std::vector<PlacedScore> totals(const std::vector<std::vector<IntensityLevel::Part>>& parts) {
@@ -43,7 +43,7 @@ std::vector<PlacedScore> totals(const std::vector<std::vector<IntensityLevel::Pa
 
 IntensityLevel::IntensityLevel(Backend& backend, const Pairing& pairing,
                                const IndexBox& other_region, double step_mm, int patch_count)
-    : backend_(&backend) {
+    : backend_(&backend), step_mm_(step_mm * pairing.other_per_probe) {
   const Subject& probe = *pairing.probe;
   const IndexBox region = around_foreground(probe, 3 * step_mm);
   const double spread = tune("PSPREAD", 1.0);
@@ -51,10 +51,14 @@ IntensityLevel::IntensityLevel(Backend& backend, const Pairing& pairing,
   const Vector3 step =
       (spread * step_mm * probe.grid().spacing_mm().cwiseInverse()).cwiseMin(region.sizes() / 4);
   const IndexBox centres_region(region.min() + 1.5 * step, region.max() - 1.5 * step);
+  const double spacing_mm =
+      std::max(step_for_count(probe, centres_region, patch_count), 1.5 * step_mm);
   const Buffer<const Float3> centres = backend.upload(
-      scatter_points(probe, centres_region,
-                     std::max(step_for_count(probe, centres_region, patch_count), 1.5 * step_mm),
-                     pairing.space.probe_centre_mm));
+      scatter_points(probe, centres_region, spacing_mm, pairing.space.probe_centre_mm));
+  const double volume_mm3 =
+      centres_region.sizes().cwiseMax(1).prod() * std::pow(probe.voxel_mm(), 3);
+  share_per_patch_ =
+      std::min(std::pow(spacing_mm, 3), volume_mm3) / std::pow(pairing.radius_mm(), 3);
   set_.offsets = patch_offsets(probe.grid().world_from_index.linear() * step.asDiagonal());
   patches_ = backend.allocate<Patch>(centres.size);
   {
@@ -102,8 +106,8 @@ std::vector<std::vector<IntensityLevel::Part>> IntensityLevel::in_parts(
 std::vector<std::vector<IntensityLevel::Part>> IntensityLevel::correlation_parts(
     std::span<const Trial> trials) const {
   const CorrelationJob job{.set = set_,
-                           .noise_variance = static_cast<float>(std::pow(tune("NOISE", 0.01), 2)),
-                           .trust = static_cast<float>(tune("TRUST", 0.9))};
+                           .noise_variance = static_cast<float>(std::pow(tune("NOISE", 0.003), 2)),
+                           .trust = static_cast<float>(tune("TRUST", 0.85))};
   return in_parts(backend_->sum(job, patch_poses(trials)), trials.size());
 }
 
@@ -126,6 +130,20 @@ std::vector<PlacedScore> IntensityLevel::histogram_scores(std::span<const Trial>
     scores[i].value = values[i];
   }
   return scores;
+}
+
+std::vector<Correlation> IntensityLevel::correlations(std::span<const Trial> trials) const {
+  std::vector<Correlation> result;
+  for (const std::vector<Part>& parts : correlation_parts(trials)) {
+    double sum = 0;
+    double patches = 0;
+    for (const Part& part : parts) {
+      sum += part.score.value;
+      patches += part.patches;
+    }
+    result.push_back({sum * share_per_patch_, sum / (patches + 1), patches});
+  }
+  return result;
 }
 
 Objective IntensityLevel::objective(Metric metric) const {

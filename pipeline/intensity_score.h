@@ -5,6 +5,13 @@
 
 namespace ninefold {
 
+/// The local correlation score at one pose.
+struct Correlation {
+  double total = 0;    ///< Over the overlap, with volume measured in cubes of the probe's radius.
+  double mean = 0;     ///< Of the patches that have contrast in both scans.
+  double patches = 0;  ///< How many do.
+};
+
 /// Patches of the probe, and the part of the other scan that they fall in, at one resolution.
 class IntensityLevel {
  public:
@@ -15,10 +22,14 @@ class IntensityLevel {
   /// For ncc, cr or nmi. It must not outlive the level.
   [[nodiscard]] Objective objective(Metric metric) const;
 
+  [[nodiscard]] std::vector<Correlation> correlations(std::span<const Trial> trials) const;
+  /// The distance between a patch's points, in the other scan's millimetres.
+  [[nodiscard]] double step_mm() const { return step_mm_; }
+
   /// The correlation score in parts, each from one neighbourhood of the probe, by [trial][part].
   struct Part {
     PlacedScore score;
-    double patches = 0;  ///< How many have contrast in the probe and lie in the other scan.
+    double patches = 0;  ///< How many have contrast in both scans.
   };
   [[nodiscard]] std::vector<std::vector<Part>> correlation_parts(
       std::span<const Trial> trials) const;
@@ -31,6 +42,8 @@ class IntensityLevel {
                                                           Metric metric) const;
 
   Backend* backend_;
+  double step_mm_;
+  double share_per_patch_ = 0;
   Buffer<Patch> patches_;
   WorkingImage other_;
   Affine index_from_other_;

@@ -23,15 +23,24 @@ class Climber {
 
   /// Takes the trial's score and prepares the next. Returns false when there is none.
   bool advance(const PlacedScore& score, const StepMatrix& free) {
-    const Step gradient = free.lazyProduct(space_->gradient(trial_, score));
+    const ScalePrior& prior = limits_.prior;
+    const Vector3 off = free.block<3, 3>(6, 6) * (trial_.log_scale.array() - prior.centre).matrix();
+    const Vector3 uneven = off.array() - off.mean();
+    const double belief =
+        std::exp(-prior.common * off.mean() * off.mean() - prior.uneven * uneven.squaredNorm());
+    const double value = belief * score.value;
+    Step gradient = belief * space_->gradient(trial_, score);
+    gradient.segment<3>(6) -=
+        2 * value * (Vector3::Constant(prior.common * off.mean() / 3) + prior.uneven * uneven);
+    gradient = free.lazyProduct(gradient).eval();
     if (step_.isZero(0)) {
       begin(free, gradient);
     } else {
       learn(gradient_ - gradient);
     }
-    if (step_.isZero(0) || score.value >= best_->score) {
+    if (step_.isZero(0) || value >= best_->score) {
       radius_mm_ = std::min(std::max(radius_mm_, 2 * length_mm(step_)), limits_.longest_step_mm);
-      *best_ = {trial_, score.value};
+      *best_ = {trial_, value};
       gradient_ = gradient;
     } else {
       radius_mm_ = 0.4 * length_mm(step_);
@@ -158,14 +167,9 @@ std::vector<Candidate> best_distinct(const PoseSpace& space, std::vector<Candida
   return kept;
 }
 
-std::vector<PlacedScore> score_poses(const PoseSpace& space, const Objective& objective,
-                                     std::span<const Pose> poses) {
-  std::vector<Trial> trials;
-  for (const Pose& pose : poses) {
-    const Placement placement = space.place(pose);
-    trials.push_back({placement, placement.other_from_point});
-  }
-  return objective(trials);
+Trial trial_at(const PoseSpace& space, const Pose& pose) {
+  const Placement placement = space.place(pose);
+  return {placement, placement.other_from_point};
 }
 
 }  // namespace ninefold

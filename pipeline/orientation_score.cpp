@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pipeline/tune.h"
 #include "transforms/narrow.h"
 #include "transforms/rotation.h"
 
 namespace ninefold {
-thread_local double g_power = 0.5;
 namespace {
 
 using ChannelMatrix = Eigen::Matrix<double, kChannels, kChannels>;
@@ -48,7 +46,7 @@ PlacedScore combine(std::span<const OrientationJob::Sums> chunks, const Matrix3&
       products.col(c) += Eigen::Vector<float, kChannels>(chunk.products[c].data()).cast<double>();
     }
   }
-  const double norm = std::pow(energy, g_power);
+  const double norm = std::sqrt(energy);
   const ChannelMatrix turned_products = products.lazyProduct(as_matrix(feature_turn).transpose());
   Vector3 torque;
   for (int axis = 0; axis < 3; ++axis) {
@@ -56,7 +54,7 @@ PlacedScore combine(std::span<const OrientationJob::Sums> chunks, const Matrix3&
   }
   return {.value = agreement / norm,
           .by_affine = index_from_world.transpose() *
-                       (agreement_slope - g_power * agreement / energy * energy_slope) / norm,
+                       (agreement_slope - agreement / (2 * energy) * energy_slope) / norm,
           .by_turn = cross_matrix(torque) * turn / 2};
 }
 
@@ -65,12 +63,9 @@ PlacedScore combine(std::span<const OrientationJob::Sums> chunks, const Matrix3&
 Buffer<const FeaturePoint> feature_points(Backend& backend, const Subject& subject,
                                           const WorkingFeatures& features, double step_mm,
                                           const Vector3& origin_mm) {
-  const float kLeastEnergy = tune("LE", 0.003);
-  IndexBox region = around_foreground(subject, step_mm);
-  // Smoothing spreads features past the border, and a thin slab has most of them there.
-  const Vector3 spill = tune("SPILL", 0.5) * step_mm * subject.grid().spacing_mm().cwiseInverse();
-  region = {region.min() - spill, region.max() + spill};
-  const std::vector<Float3> points = scatter_points(subject, region, step_mm, origin_mm);
+  constexpr float kLeastEnergy = 0.01F;
+  const std::vector<Float3> points =
+      scatter_points(subject, around_foreground(subject, step_mm), step_mm, origin_mm);
   const std::vector<Feature> values =
       backend.download(features_at(backend, features, shift_by(origin_mm), points));
   std::vector<FeaturePoint> kept;

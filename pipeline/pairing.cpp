@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pipeline/tune.h"
 #include "pipeline/working_volume.h"
 #include "transforms/narrow.h"
 #include "transforms/rotation.h"
@@ -61,8 +60,7 @@ Pairing make_pairing(const Subject& fixed, const Subject& moving, const Model& m
   const Freedom freedom = freedom_of(model);
   const auto fitted = static_cast<double>(std::ranges::count(freedom.scale, true));
   const double size = std::cbrt(std::abs(start.scale.prod())) * std::exp(log_size * fitted / 3);
-  const bool probe_is_moving =
-      (moving.anatomy().radius_mm / size < fixed.anatomy().radius_mm) != (tune("SWAP", 0) > 0);
+  const bool probe_is_moving = moving.anatomy().radius_mm / size < fixed.anatomy().radius_mm;
   const Subject& probe = probe_is_moving ? moving : fixed;
   return {.probe = &probe,
           .other = probe_is_moving ? &fixed : &moving,
@@ -80,6 +78,15 @@ Pairing make_pairing(const Subject& fixed, const Subject& moving, const Model& m
 Pairing mirrored(Pairing pairing) {
   pairing.space.start.scale.x() *= -1;
   pairing.mirrored = !pairing.mirrored;
+  return pairing;
+}
+
+Pairing swapped(Pairing pairing) {
+  std::swap(pairing.probe, pairing.other);
+  pairing.other_per_probe = 1 / pairing.other_per_probe;
+  pairing.space.probe_is_moving = !pairing.space.probe_is_moving;
+  pairing.space.probe_centre_mm = pairing.probe->anatomy().centre_mm;
+  pairing.space.probe_covariance_mm2 = pairing.probe->anatomy().covariance_mm2;
   return pairing;
 }
 

@@ -22,6 +22,8 @@ struct Pairing {
   [[nodiscard]] double radius_mm() const { return probe->anatomy().radius_mm; }
   /// The probe's radius in the other scan's millimetres, which distances between poses are in.
   [[nodiscard]] double placed_radius_mm() const { return radius_mm() * other_per_probe; }
+  [[nodiscard]] const Subject& fixed() const { return space.probe_is_moving ? *other : *probe; }
+  [[nodiscard]] const Subject& moving() const { return space.probe_is_moving ? *probe : *other; }
   /// The voxel size of the coarser scan, in the probe's millimetres.
   [[nodiscard]] double resolution_mm() const;
   /// The part of the other scan that these poses put the probe in, with a margin.
@@ -35,6 +37,8 @@ Pairing make_pairing(const Subject& fixed, const Subject& moving, const Model& m
                      double log_size);
 /// The same with the other handedness.
 Pairing mirrored(Pairing pairing);
+/// The same with the larger scan as the probe.
+Pairing swapped(Pairing pairing);
 
 /// Pairings that together cover the model's scale range and, if asked for, its reflections.
 std::vector<Pairing> make_pairings(const Subject& fixed, const Subject& moving, const Model& model);

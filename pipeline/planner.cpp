@@ -138,11 +138,23 @@ Density density_for(Effort effort) {
       return {4, 48, 12, 1, 64, 2e11};
     case Effort::normal:
       return {tune("SPR", 4),      (int)tune("DIRS", 48),   (int)tune("TW", 12),
-              (int)tune("DIL", 3), (int)tune("PEAKS", 192), 1e12};
+              (int)tune("DIL", 3), (int)tune("PEAKS", 128), 1e12};
     case Effort::thorough:
       break;
   }
   return {6, 192, 24, 2, 512, 1.5e13};
+}
+
+Density denser_than(Effort effort) {
+  switch (effort) {
+    case Effort::fast:
+      return {5, 75, 15, 1, 128, 4e11};
+    case Effort::normal:
+      return {6, 108, 18, 1, 384, 2e12};
+    case Effort::thorough:
+      break;
+  }
+  return {8, 192, 24, 1, 1024, 1.5e13};
 }
 
 double GridPlan::flop() const {

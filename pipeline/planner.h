@@ -19,6 +19,8 @@ struct Density {
 };
 
 Density density_for(Effort effort);
+/// For a second look. It trades the dilations, which refinement recovers, for a finer pitch.
+Density denser_than(Effort effort);
 
 /// The 9-D grid for one pairing. Samples and translations lie on one lattice.
 struct GridPlan {

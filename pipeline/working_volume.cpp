@@ -38,7 +38,6 @@ float faint_gradient(Backend& backend, const Subject& subject, const WorkingImag
   const Matrix3 world_from_slope = image.grid.world_from_index.linear().inverse().transpose();
   double sum = 0;
   double count = 0;
-  std::vector<double> background;
   for (std::size_t i = 0; i < values.size(); i += 6) {
     const float* v = &values[i];
     const double slope =
@@ -91,11 +90,12 @@ WorkingImage smooth_image(Backend& backend, const Subject& subject, const IndexB
 }
 
 WorkingFeatures orientation_features(Backend& backend, const Subject& subject,
-                                     const IndexBox& region, double step_mm) {
-  // As shares of the step. docs/method.md has the measurements.
-  const double kImagePitch = tune("IP", 0.42);
-  const double kImageSigma = tune("IS", 0.3);
-  const double kFeaturePitch = tune("FP", 0.5);
+                                     const IndexBox& region, double step_mm, Detail detail) {
+  // As shares of the step. Where the step is long, detail finer than it still tells a true peak
+  // from the many false ones, and costs little.
+  const double kImagePitch = detail == Detail::fine ? tune("IPG", 0.3) : tune("IP", 0.5);
+  const double kImageSigma = detail == Detail::fine ? tune("ISG", 0.2) : tune("IS", 0.25);
+  const double kFeaturePitch = tune("FP", 0.55);
   const double kFeatureSigma = tune("FS", 0.5);
   const WorkingImage image = smooth_image(
       backend, subject, region, Vector3::Constant(kImagePitch * step_mm), kImageSigma * step_mm);

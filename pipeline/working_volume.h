@@ -31,9 +31,12 @@ IndexBox around(const Subject& subject, const IndexBox& box, double margin_mm);
 WorkingImage smooth_image(Backend& backend, const Subject& subject, const IndexBox& region,
                           const Vector3& pitch_mm, double sigma_mm);
 
+/// How finely the gradient is taken before the features are smoothed to the step.
+enum class Detail : std::uint8_t { plain, fine };
+
 /// Orientation features for samples `step_mm` apart.
 WorkingFeatures orientation_features(Backend& backend, const Subject& subject,
-                                     const IndexBox& region, double step_mm);
+                                     const IndexBox& region, double step_mm, Detail detail);
 
 /// Values at points that `world_from_point` places.
 std::vector<float> values_at(Backend& backend, const WorkingImage& image,

@@ -15,10 +15,11 @@ struct NodeBox {
   Int3 count{1, 1, 1};
   Float3 first;
   Float3 step;
+  Int3 skipped = {};  ///< For a part of a larger box: the nodes that come before it.
 };
 
 NINEFOLD_SHARED Float3 node_value(const NodeBox& box, std::int64_t index) {
-  const Float3 node = to_float(cell_at(index, box.count));
+  const Float3 node = to_float(box.skipped + cell_at(index, box.count));
   return box.first + Float3{node.x * box.step.x, node.y * box.step.y, node.z * box.step.z};
 }
 

@@ -27,6 +27,7 @@ class CpuBackend final : public Backend {
     return std::format("cpu ({} thread{}, {})", threads_, threads_ == 1 ? "" : "s", simd_.name);
   }
   [[nodiscard]] std::int64_t memory_budget() const override { return std::int64_t{1} << 30; }
+  [[nodiscard]] double direct_rate() const override { return 5e7 * threads_; }
   void wait() override {}
 
   void read_bytes(const void* memory, void* host, std::size_t bytes) override {

@@ -49,6 +49,7 @@ class CudaBackend final : public Backend {
   std::int64_t memory_budget() const override {
     return std::clamp<std::int64_t>(context().available_bytes() / 2, 32 << 20, 1280 << 20);
   }
+  double direct_rate() const override { return 2e11; }
   void wait() override { context().wait(); }
   void read_bytes(const void* memory, void* host, std::size_t bytes) override {
     context().read_bytes(memory, host, bytes);

@@ -91,10 +91,11 @@ struct Result {
   Verdict verdict = Verdict::no_match;
   std::vector<Note> reasons;
   std::vector<Note> warnings;
-  double score = 0;                   ///< On the same scale as the rivals' scores.
-  std::vector<Rival> rivals;          ///< Best first.
-  double overlap = 0;                 ///< The share of the smaller foreground that both scans hold.
-  Metric metric = Metric::automatic;  ///< The score that placed the answer.
+  double score = 0;           ///< On the same scale as the rivals' scores.
+  std::vector<Rival> rivals;  ///< Best first.
+  double overlap = 0;         ///< The share of the smaller foreground that both scans hold.
+  /// The score that placed the answer. `automatic` is the sum of ncc and nmi.
+  Metric metric = Metric::automatic;
 
   GridSummary grid;
   std::string device;

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "kernels/peak_search.h"
+#include "ninefold/result.h"
+
+namespace ninefold {
+
+/// The fitness volume's maxima over all translations, and over all rotations and dilations.
+struct Projections {
+  std::vector<float> by_row;
+  std::vector<float> by_cell;  ///< Zero where the box has no translation.
+};
+
+/// Fills `projections` as the tiles go by.
+Inspector projecting(Backend& backend, const GridShape& shape, Projections& projections);
+
+/// Where each node stands in the landscape's three views.
+struct NodeViews {
+  std::function<Vector3(std::int64_t)> rotation_deg;
+  std::function<Vector3(std::int64_t)> scale;
+  std::function<Vector3(std::int64_t)> position_mm;
+};
+
+void draw_clouds(const Projections& projections, const GridShape& shape, const NodeViews& views,
+                 Landscape& landscape);
+
+}  // namespace ninefold

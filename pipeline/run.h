@@ -1,0 +1,82 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <string_view>
+#include <vector>
+
+#include "kernels/backend.h"
+#include "ninefold/error.h"
+#include "ninefold/result.h"
+#include "pipeline/optimiser.h"
+
+namespace ninefold {
+
+/// What every stage of one registration needs: the back end, the caller's monitor and the clock.
+class Run {
+ public:
+  Run(Backend& backend, const Monitor& monitor) : backend_(&backend), monitor_(&monitor) {}
+
+  [[nodiscard]] Backend& backend() const { return *backend_; }
+
+  /// Ends the current stage and starts another. A stage's times add up if it comes round again.
+  void begin(std::string_view stage) {
+    end_stage();
+    stage_ = stage;
+    tick(0);
+  }
+
+  /// Reports progress, and throws Cancelled if the caller wants to stop.
+  void tick(double fraction) {
+    if (monitor_->progress) {
+      monitor_->progress(stage_, fraction);
+    }
+    check_stop();
+  }
+  [[nodiscard]] Tick ticker() {
+    return [this](double fraction) { tick(fraction); };
+  }
+
+  /// Climbs, answering a request to stop between rounds.
+  void climb(const PoseSpace& space, const Objective& objective, const Climb& limits,
+             std::vector<Candidate>& candidates) const {
+    const auto watched = [&](std::span<const Trial> trials) {
+      check_stop();
+      return objective(trials);
+    };
+    ninefold::climb(space, watched, limits, candidates);
+  }
+
+  std::vector<StageTime> finish() {
+    end_stage();
+    return seconds_;
+  }
+
+ private:
+  void check_stop() const {
+    if (monitor_->stop.stop_requested()) {
+      throw Cancelled();
+    }
+  }
+
+  void end_stage() {
+    backend_->wait();
+    const auto now = std::chrono::steady_clock::now();
+    if (!stage_.empty()) {
+      auto entry = std::ranges::find(seconds_, stage_, &StageTime::stage);
+      if (entry == seconds_.end()) {
+        entry = seconds_.insert(entry, {std::string(stage_), 0});
+      }
+      entry->seconds += std::chrono::duration<double>(now - began_).count();
+    }
+    began_ = now;
+  }
+
+  Backend* backend_;
+  const Monitor* monitor_;
+  std::string_view stage_;
+  std::chrono::steady_clock::time_point began_;
+  std::vector<StageTime> seconds_;
+};
+
+}  // namespace ninefold
