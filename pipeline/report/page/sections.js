@@ -6,6 +6,7 @@ const VERDICTS = {
   no_match: ["✗ No match", "No pose fits these scans. Do not use this transform."],
 };
 const METRICS = {
+  auto: "the sum of normalised cross-correlation and normalised mutual information",
   orientation: "the agreement of edge orientations",
   ncc: "normalised cross-correlation",
   cr: "the correlation ratio",
