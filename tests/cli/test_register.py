@@ -205,7 +205,7 @@ def test_an_output_never_replaces_a_mask(refused, brains):
 
 
 def test_a_gpu_that_is_not_there_is_an_error(refused, brains):
-    assert "cuda" in refused("register", *brains, "--device", "cuda:99").lower()
+    assert "GPU 99" in refused("register", *brains, "--device", "cuda:99")
 
 
 def test_a_full_disk_fails_without_a_result(ninefold, brains):
