@@ -270,7 +270,7 @@ std::vector<Candidate> search_explicit_grid(Run& run, const Pairing& pairing,
     result->grid = {describe_axes(grid), sampled.job.sample_count, candidates};
   }
   if (keeps) {
-    constexpr std::array kNames{"orientation score", "correlation", "correlation ratio",
+    constexpr std::array kNames{"orientation cosine", "correlation", "correlation ratio",
                                 "normalised mutual information, less 1"};
     result->fitness = {
         std::format("{} at every node", kNames.at(static_cast<int>(sampled.job.score))),

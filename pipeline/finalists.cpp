@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "pipeline/refinement.h"
-#include "pipeline/tune.h"
 
 namespace ninefold {
 
@@ -26,19 +25,16 @@ std::vector<Finalist> weigh(Run& run, const Pairing& pairing, std::vector<Candid
   if (candidates.empty()) {
     return finalists;
   }
-  const double step_mm = std::max(pairing.resolution_mm(), pairing.radius_mm() / tune("D4", 28));
+  const double step_mm = std::max(pairing.resolution_mm(), pairing.radius_mm() / 28);
   const auto level = std::make_shared<const IntensityLevel>(
       run.backend(), pairing, pairing.reached_by(candidates, 8 * step_mm * pairing.other_per_probe),
-      step_mm, (int)tune("N4", 5000));
+      step_mm, kCoarsePatches);
   std::erase_if(candidates, [&](const Candidate& candidate) {
     return candidate.score < std::min(kSerious * finalists.front().score, finalists.front().score);
   });
   if (rounds > 0) {
     run.climb(pairing.space, level->objective(Metric::ncc),
-              {rounds,
-               level->step_mm(),
-               0.03 * level->step_mm(),
-               {pairing.log_size, tune("L4", 0.25), tune("L4", 0.25)}},
+              {rounds, level->step_mm(), 0.03 * level->step_mm(), {pairing.log_size, 0.25, 0.25}},
               candidates);
   }
   std::vector<Trial> trials;

@@ -5,7 +5,6 @@
 
 #include "pipeline/refinement.h"
 #include "pipeline/scale_evidence.h"
-#include "pipeline/tune.h"
 
 namespace ninefold {
 namespace {
@@ -14,7 +13,7 @@ namespace {
 /// do not, it can mistake one edge for its neighbour, a PET's cortex for the scalp, which mutual
 /// information does not. The share fades in, so that no small change flips the choice.
 double share_of_nmi(const Correlation& correlation) {
-  return tune("MIX", 1) * std::clamp((tune("M0", 1.2) - correlation.mean) / 0.3, 0.0, 1.0);
+  return 1.5 * std::clamp((1.2 - correlation.mean) / 0.3, 0.0, 1.0);
 }
 
 /// Local correlation plus `share` of mutual information, each relative to its value at `at`.
@@ -36,15 +35,37 @@ Objective blended(const IntensityLevel& level, double share, const Trial& at) {
   };
 }
 
-/// An axis is held if the scans leave it loose, and do not clearly speak against the start.
-std::array<bool, 3> weak_axes(const Vector3& log_scale, const Vector3& errors) {
-  const double kLoose = tune("LOOSE", 0.04);
-  std::array<bool, 3> weak{};
+/// Holds each axis that the scans leave loose at its starting scale, if the fit is then all but as
+/// good. Otherwise the data has chosen the scale, however roughly.
+std::array<bool, 3> hold_weak_scales(Run& run, const Objective& objective, const Climb& limits,
+                                     const Vector3& errors, PoseSpace& space, Candidate& best) {
+  constexpr double kLoose = 0.02;  // A standard error of the log scale.
+  constexpr double kAsGood = 0.997;
+  // Both fits count the same patches.
+  const Affine anchor = space.place(best.pose).other_from_point;
+  const auto anchored = [&](std::span<const Trial> trials) {
+    return objective(std::vector{Trial{trials.front().placement, anchor}});
+  };
+  const double bar = kAsGood * anchored(std::vector{trial_at(space, best.pose)}).front().value;
+  std::array<bool, 3> held{};
   for (int axis = 0; axis < 3; ++axis) {
-    weak[axis] =
-        errors[axis] > kLoose && std::abs(log_scale[axis]) < tune("HOLD", 2) * errors[axis];
+    if (errors[axis] > kLoose && space.freedom.scale[axis]) {
+      PoseSpace narrower = space;
+      for (int i = 0; i < 3; ++i) {
+        narrower.freedom.scale[i] &= i != axis && !space.freedom.one_scale;
+      }
+      std::vector<Candidate> tried{{narrower.confined(best.pose), 0}};
+      run.climb(narrower, anchored, limits, tried);
+      if (tried.front().score >= bar) {
+        std::ranges::transform(held, std::array{0, 1, 2}, held.begin(), [&](bool was, int i) {
+          return was || space.freedom.scale[i] != narrower.freedom.scale[i];
+        });
+        space = narrower;
+        best = tried.front();
+      }
+    }
   }
-  return weak;
+  return held;
 }
 
 }  // namespace
@@ -62,44 +83,20 @@ Answer finish(Run& run, const Finalist& winner, const Options& options) {
   }
   std::vector<Candidate> best{{winner.pose, winner.score}};
   Pose& pose = best.front().pose;
-  const auto climb_on = [&](const IntensityLevel& level, int rounds, double tolerance) {
+  const auto objective_on = [&](const IntensityLevel& level) {
     const bool is_blend =
         answer.metric == Metric::automatic || answer.metric == Metric::orientation;
-    run.climb(
-        space,
-        is_blend ? blended(level, share, trial_at(space, pose)) : level.objective(answer.metric),
-        {rounds, level.step_mm(), tolerance * level.step_mm()}, best);
+    return is_blend ? blended(level, share, trial_at(space, pose)) : level.objective(answer.metric);
   };
 
-  climb_on(*winner.level, 30, 0.01);
-  const Vector3 errors = scale_errors(space, *winner.level, pose);
-  if (g_err) {
-    std::vector<double> x{errors[0],         errors[1],         errors[2],
-                          pose.log_scale[0], pose.log_scale[1], pose.log_scale[2]};
-    Pose t = pose;
-    for (int a = 0; a < 3; ++a) {
-      double bs = 0, be = 1e9;
-      for (double s = -0.3; s < 0.3; s += 0.004) {
-        t.log_scale[a] = s;
-        double e = g_err(space.moving_from_fixed(t));
-        if (e < be) {
-          be = e;
-          bs = s;
-        }
-      }
-      t.log_scale[a] = bs;
-      x.push_back(bs);
-    }
-    dump("f1", pairing, best, {x});
-  }
-  answer.weak_scale = weak_axes(pose.log_scale, errors);
-  for (int axis = 0; axis < 3; ++axis) {
-    space.freedom.scale[axis] = space.freedom.scale[axis] && !answer.weak_scale[axis];
-  }
-  space.freedom.shear = options.model.dof == 12;
-  if (space.freedom.shear || answer.weak_scale != std::array<bool, 3>{}) {
-    pose = space.confined(pose);
-    climb_on(*winner.level, 30, 0.01);
+  const Objective coarse = objective_on(*winner.level);
+  const Climb limits{30, winner.level->step_mm(), 0.01 * winner.level->step_mm()};
+  run.climb(space, coarse, limits, best);
+  answer.weak_scale = hold_weak_scales(
+      run, coarse, limits, scale_errors(space, *winner.level, winner.pose), space, best.front());
+  if (options.model.dof == 12) {
+    space.freedom.shear = true;
+    run.climb(space, coarse, limits, best);
   }
 
   const double last_mm = pairing.resolution_mm();
@@ -113,8 +110,11 @@ Answer finish(Run& run, const Finalist& winner, const Options& options) {
       const double step_mm = last_mm * std::pow(span, static_cast<double>(left) / levels);
       const IntensityLevel level(run.backend(), pairing,
                                  pairing.reached_by(best, 8 * step_mm * pairing.other_per_probe),
-                                 step_mm, left == 0 ? (int)tune("N5", 20000) : 5000);
-      climb_on(level, left == 0 ? (int)tune("R5", 40) : 20, left == 0 ? tune("T5", 0.002) : 0.02);
+                                 step_mm, left == 0 ? kFinePatches : kCoarsePatches);
+      run.climb(
+          space, objective_on(level),
+          {left == 0 ? 40 : 20, level.step_mm(), (left == 0 ? 0.002 : 0.02) * level.step_mm()},
+          best);
     }
   }
   answer.pose = pose;

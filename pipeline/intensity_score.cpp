@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "pipeline/histogram_score.h"
-#include "pipeline/tune.h"
 #include "transforms/narrow.h"
 
 namespace ninefold {
@@ -22,10 +21,11 @@ PatchVectors patch_offsets(const Matrix3& point_from_step) {
   return offsets;
 }
 
+/// Barely smoothed: at half a step, real pairs landed a tenth further from the truth.
 WorkingImage at_step(Backend& backend, const Subject& subject, const IndexBox& region,
                      double step_mm) {
-  const Vector3 pitch = subject.grid().spacing_mm().cwiseMax(tune("PP", 0.6) * step_mm);
-  return smooth_image(backend, subject, region, pitch, tune("PS", 0.3) * step_mm);
+  const Vector3 pitch = subject.grid().spacing_mm().cwiseMax(0.6 * step_mm);
+  return smooth_image(backend, subject, region, pitch, 0.2 * step_mm);
 }
 
 std::vector<PlacedScore> totals(const std::vector<std::vector<IntensityLevel::Part>>& parts) {
@@ -46,10 +46,9 @@ IntensityLevel::IntensityLevel(Backend& backend, const Pairing& pairing,
     : backend_(&backend), step_mm_(step_mm * pairing.other_per_probe) {
   const Subject& probe = *pairing.probe;
   const IndexBox region = around_foreground(probe, 3 * step_mm);
-  const double spread = tune("PSPREAD", 1.0);
   // In a thin slab the patches are flattened to fit.
   const Vector3 step =
-      (spread * step_mm * probe.grid().spacing_mm().cwiseInverse()).cwiseMin(region.sizes() / 4);
+      (step_mm * probe.grid().spacing_mm().cwiseInverse()).cwiseMin(region.sizes() / 4);
   const IndexBox centres_region(region.min() + 1.5 * step, region.max() - 1.5 * step);
   const double spacing_mm =
       std::max(step_for_count(probe, centres_region, patch_count), 1.5 * step_mm);
@@ -74,7 +73,7 @@ IntensityLevel::IntensityLevel(Backend& backend, const Pairing& pairing,
   set_.mask = pairing.other->mask_on(other_.grid);
   set_.patches = patches_.data();
   set_.count = patches_.size;
-  reach_mm_ = 2.5 * spread * step_mm * pairing.other_per_probe;
+  reach_mm_ = 2.5 * step_mm * pairing.other_per_probe;
 }
 
 std::vector<PatchPose> IntensityLevel::patch_poses(std::span<const Trial> trials) const {
@@ -105,9 +104,9 @@ std::vector<std::vector<IntensityLevel::Part>> IntensityLevel::in_parts(
 
 std::vector<std::vector<IntensityLevel::Part>> IntensityLevel::correlation_parts(
     std::span<const Trial> trials) const {
-  const CorrelationJob job{.set = set_,
-                           .noise_variance = static_cast<float>(std::pow(tune("NOISE", 0.003), 2)),
-                           .trust = static_cast<float>(tune("TRUST", 0.85))};
+  constexpr float kNoise =
+      0.003F;  // Of the window. A higher floor favours strong edges, and biases.
+  const CorrelationJob job{.set = set_, .noise_variance = kNoise * kNoise, .trust = 0.85F};
   return in_parts(backend_->sum(job, patch_poses(trials)), trials.size());
 }
 

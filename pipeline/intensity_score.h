@@ -5,6 +5,10 @@
 
 namespace ninefold {
 
+/// How many patches a level has on the way down, and at the last.
+inline constexpr int kCoarsePatches = 5000;
+inline constexpr int kFinePatches = 16000;
+
 /// The local correlation score at one pose.
 struct Correlation {
   double total = 0;    ///< Over the overlap, with volume measured in cubes of the probe's radius.

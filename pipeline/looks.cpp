@@ -5,7 +5,6 @@
 
 #include "pipeline/explicit_search.h"
 #include "pipeline/refinement.h"
-#include "pipeline/tune.h"
 
 namespace ninefold {
 namespace {
@@ -30,7 +29,6 @@ std::vector<Candidate> look(Run& run, const Pairing& pairing, const Density& den
   const bool projects = result != nullptr && (search.keep_landscape || search.keep_fitness);
   std::vector<Candidate> peaks = search_grid(run.backend(), pairing, *plan, features, count,
                                              run.ticker(), projects ? &projections : nullptr);
-  dump("grid", pairing, peaks);
   if (result != nullptr) {
     describe_grid(pairing, *plan, projections, search, *result);
   }
@@ -111,8 +109,7 @@ std::vector<Candidate> second_look(Run& run, const Pairing& pairing, Effort effo
   }
   // A probe that is not the smaller scan wastes samples, but ranks the false peaks differently.
   const Pairing reversed = swapped(pairing);
-  if (effort != Effort::fast &&
-      reversed.radius_mm() < tune("REV", 1.6) * pairing.placed_radius_mm()) {
+  if (effort != Effort::fast && reversed.radius_mm() < 1.6 * pairing.placed_radius_mm()) {
     for (const Candidate& found : look(run, reversed, denser_than(effort), {}, nullptr)) {
       earlier.push_back({pairing.space.pose_of(reversed.space.moving_from_fixed(found.pose)), 0});
     }

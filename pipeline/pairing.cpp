@@ -54,6 +54,8 @@ Pairing make_pairing(const Subject& fixed, const Subject& moving, const Model& m
                      double log_size) {
   const Frame frame = frame_of(fixed.grid(), moving.grid(), model.scale_axes);
   Parameters start = decompose(model.start, frame);
+  // So that a rigid start has scales of exactly 1.
+  start.scale = (start.scale * 0x1p40).array().round() * 0x1p-40;
   if (model.dof < 12) {
     start.shear.setZero();
   }

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "pipeline/tune.h"
 #include "transforms/narrow.h"
 #include "transforms/rotation.h"
 
@@ -13,6 +12,8 @@ namespace {
 
 using std::numbers::pi;
 
+/// Of the probe's RMS radius. A solid ball ends at 1.29, and 1.6 found no more on real scans.
+constexpr double kBallRadii = 1.4;
 constexpr double kDilationStep = 0.12;
 constexpr double kCoarsestStepsPerRadius = 3;
 /// Features take 32 bytes a voxel at 13 voxels a cell, twice over while they are smoothed.
@@ -30,7 +31,7 @@ void plan_rotations(const PoseSpace& space, const Density& density, GridPlan& pl
   for (const Eigen::Quaterniond& turn : turns) {
     plan.rotations.emplace_back(turn * start);
   }
-  plan.shape.rotations = rotation_neighbours(turns, tune("RN", 1.2) * spacing);
+  plan.shape.rotations = rotation_neighbours(turns, 1.2 * spacing);
 }
 
 void plan_dilations(const Pairing& pairing, int per_axis, GridPlan& plan) {
@@ -56,17 +57,25 @@ void plan_dilations(const Pairing& pairing, int per_axis, GridPlan& plan) {
 }
 
 void plan_samples(double steps_per_radius, GridPlan& plan) {
-  const double reach = tune("BALL", 1.6) * steps_per_radius;
+  const double reach = kBallRadii * steps_per_radius;
   plan.sample_reach = static_cast<int>(reach);
-  const int side = 2 * plan.sample_reach + 1;
-  const Int3 middle{plan.sample_reach, plan.sample_reach, plan.sample_reach};
+  // Four samples in a row make a 2 x 2 square where they can, which a GPU fetches fastest.
+  const int half = plan.sample_reach;
+  const Int3 squares{half + 1, half + 1, 2 * half + 1};
   plan.samples.clear();
-  for (int i = 0; i < side * side * side; ++i) {
-    if (const Int3 sample = cell_at(i, {side, side, side}) - middle;
-        widen(sample).norm() <= reach) {
-      plan.samples.push_back(sample);
+  std::vector<Int3> rim;
+  for (std::int64_t i = 0; i < cell_count(squares); ++i) {
+    const Int3 square = cell_at(i, squares);
+    std::vector<Int3> corners;
+    for (int k = 0; k < 4; ++k) {
+      const Int3 sample{2 * square.x + k % 2 - half, 2 * square.y + k / 2 - half, square.z - half};
+      if (widen(sample).norm() <= reach) {
+        corners.push_back(sample);
+      }
     }
+    std::ranges::copy(corners, std::back_inserter(corners.size() == 4 ? plan.samples : rim));
   }
+  plan.samples.insert(plan.samples.end(), rim.begin(), rim.end());
 }
 
 /// How far from its starting place the limits let the probe's centre go.
@@ -137,8 +146,7 @@ Density density_for(Effort effort) {
     case Effort::fast:
       return {4, 48, 12, 1, 64, 2e11};
     case Effort::normal:
-      return {tune("SPR", 4),      (int)tune("DIRS", 48),   (int)tune("TW", 12),
-              (int)tune("DIL", 3), (int)tune("PEAKS", 128), 1e12};
+      return {4, 48, 12, 3, 128, 1e12};
     case Effort::thorough:
       break;
   }

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "pipeline/orientation_score.h"
-#include "pipeline/tune.h"
 
 namespace ninefold {
 namespace {
@@ -15,14 +14,16 @@ struct Level {
   Detail detail = Detail::plain;
   int rounds = 0;
   double prior = 0;  ///< How firmly implausible scales are held back.
+  // A coarse score can be bought by stretching: left free, true peaks of slabs run to the bounds
+  // and are lost. The hold slackens as the step shrinks.
 };
 
 Climb climb_for(const Pairing& pairing, const Level& level) {
   const double step = level.step_mm * pairing.other_per_probe;
   return {.rounds = level.rounds,
           .longest_step_mm = 0.8 * step,
-          .tolerance_mm = tune("TOL", 0.02) * step,
-          .prior = {pairing.log_size, tune("LC", 1) * level.prior, level.prior}};
+          .tolerance_mm = 0.02 * step,
+          .prior = {pairing.log_size, 2 * level.prior, level.prior}};
 }
 
 void climb_level(Run& run, const Pairing& pairing, const Level& level,
@@ -83,44 +84,38 @@ std::vector<Candidate> survivors(const Pairing& pairing, std::vector<Candidate> 
 std::vector<Candidate> refine_peaks(Run& run, const Pairing& pairing,
                                     const CoarseFeatures& features, std::vector<Candidate> peaks) {
   const int count = static_cast<int>(peaks.size());
-  const Level first{features.step_mm, 1, Detail::fine, (int)tune("R1", 8), tune("L1", 2)};
+  const Level first{.step_mm = features.step_mm, .detail = Detail::fine, .rounds = 8, .prior = 3};
   run.climb(pairing.space,
             orientation_score(run.backend(),
                               feature_points(run.backend(), *pairing.probe, features.probe,
                                              first.step_mm, pairing.space.probe_centre_mm),
                               features.other),
             climb_for(pairing, first), peaks);
-  peaks = survivors(pairing, std::move(peaks), std::max(count / (int)tune("K2", 3), 8));
-  dump("o1", pairing, peaks);
+  peaks = survivors(pairing, std::move(peaks), std::max(count / 3, 8));
   run.tick(0.2);
   const double step_mm = std::min(pairing.radius_mm() / 8, 0.6 * features.step_mm);
-  climb_level(run, pairing,
-              {step_mm, tune("P2", 1.15), tune("FINE2", 0) > 0 ? Detail::fine : Detail::plain,
-               (int)tune("R2", 12), tune("L2", 1)},
+  climb_level(run, pairing, {.step_mm = step_mm, .point_spacing = 1.15, .rounds = 12, .prior = 1.5},
               peaks);
   run.tick(0.5);
   peaks = survivors(pairing, std::move(peaks), std::clamp(count / 12, 6, 32));
-  dump("o2", pairing, peaks);
   return peaks;
 }
 
-double finalist_step_mm(const Pairing& pairing) { return pairing.radius_mm() / tune("D3", 15); }
-
 std::vector<Candidate> refine_finalists(Run& run, const Pairing& pairing,
                                         std::vector<Candidate> candidates) {
-  climb_level(run, pairing,
-              {finalist_step_mm(pairing), tune("P3", 1.4), Detail::plain, (int)tune("R3", 16),
-               tune("L3", 0.5)},
-              candidates);
+  climb_level(
+      run, pairing,
+      {.step_mm = pairing.radius_mm() / 15, .point_spacing = 1.4, .rounds = 16, .prior = 0.75},
+      candidates);
   run.tick(1);
   candidates = survivors(pairing, std::move(candidates), 6);
-  dump("o3", pairing, candidates);
   return candidates;
 }
 
 void refine_at(Run& run, const Pairing& pairing, double step_mm, int rounds,
                std::vector<Candidate>& candidates) {
-  climb_level(run, pairing, {step_mm, 1.4, Detail::plain, rounds, 0}, candidates);
+  climb_level(run, pairing, {.step_mm = step_mm, .point_spacing = 1.4, .rounds = rounds},
+              candidates);
 }
 
 }  // namespace ninefold

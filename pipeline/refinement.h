@@ -22,7 +22,5 @@ std::vector<Candidate> refine_finalists(Run& run, const Pairing& pairing,
 /// Climbs at any step, in the probe's millimetres, with no preference among scales.
 void refine_at(Run& run, const Pairing& pairing, double step_mm, int rounds,
                std::vector<Candidate>& candidates);
-/// The step of `refine_finalists`.
-double finalist_step_mm(const Pairing& pairing);
 
 }  // namespace ninefold

@@ -6,12 +6,9 @@
 #include "pipeline/explicit_search.h"
 #include "pipeline/landscape.h"
 #include "pipeline/looks.h"
-#include "pipeline/tune.h"
 #include "pipeline/verdict.h"
 
 namespace ninefold {
-thread_local std::function<double(const Affine&)> g_err;
-thread_local std::string g_out;
 namespace {
 
 /// The finalists of every pairing, ranked.
@@ -30,8 +27,7 @@ Field weigh_all(Run& run, const std::vector<Pairing>& pairings,
       field.mirror_score = std::max(field.mirror_score, found[i].empty() ? 0 : found[i][0].score);
       continue;
     }
-    for (Finalist& finalist :
-         weigh(run, pairings[i], found[i], options.search.refine ? (int)tune("R4", 12) : 0)) {
+    for (Finalist& finalist : weigh(run, pairings[i], found[i], options.search.refine ? 12 : 0)) {
       field.ranked.push_back(std::move(finalist));
     }
   }
@@ -57,8 +53,7 @@ Field search(Run& run, const std::vector<Pairing>& pairings, const Options& opti
   }
   Field field = weigh_all(run, pairings, found, options);
   const Search& how = options.search;
-  if (how.refine && !how.local && !how.grid && !doubts(field.ranked).empty() &&
-      tune("AGAIN", 1) > 0) {
+  if (how.refine && !how.local && !how.grid && !doubts(field.ranked).empty()) {
     for (std::size_t i = 0; i < pairings.size(); ++i) {
       // A size that is far behind is not the answer hiding.
       if (!found[i].empty() && found[i].front().score > 0.8 * best) {

@@ -3,8 +3,6 @@
 #include <Eigen/Eigenvalues>
 #include <cmath>
 
-#include "pipeline/tune.h"
-
 namespace ninefold {
 
 // The sandwich estimate: each neighbourhood of the probe pulls its own way, and the score's
@@ -58,7 +56,7 @@ Vector3 scale_errors(const PoseSpace& space, const IntensityLevel& level, const 
     scatter += own * own.transpose();
   }
   const double typical_pull = whole(0).value / level.step_mm();
-  scatter += std::pow(tune("FLOOR", 0.002) * typical_pull, 2) * Matrix9::Identity();
+  scatter += std::pow(0.002 * typical_pull, 2) * Matrix9::Identity();
 
   // The free directions, as an orthogonal projection in the scaled parameters.
   Matrix9 keep = free.topLeftCorner<9, 9>();

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "pipeline/jitter.h"
-#include "pipeline/tune.h"
 #include "transforms/narrow.h"
 
 namespace ninefold {
@@ -19,6 +18,7 @@ Grid regridded(const Grid& grid, const std::array<Positions, 3>& at) {
 
 /// The gradient below which an orientation counts for little.
 float faint_gradient(Backend& backend, const Subject& subject, const WorkingImage& image) {
+  constexpr double kFaintShare = 0.3;  // Of the foreground's mean gradient.
   constexpr int kProbes = 3000;
   constexpr std::array<Float3, 3> kSteps{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
   const Vector3 last = widen(image.volume.size) - Vector3::Ones();
@@ -48,7 +48,7 @@ float faint_gradient(Backend& backend, const Subject& subject, const WorkingImag
     count += weight;
   }
   const double least = 1e-4 / image.grid.spacing_mm().mean();  // Above float's rounding noise.
-  return static_cast<float>(std::max(tune("EPS", 0.3) * sum / std::max(count, 1.0), least));
+  return static_cast<float>(std::max(kFaintShare * sum / std::max(count, 1.0), least));
 }
 
 }  // namespace
@@ -91,14 +91,14 @@ WorkingImage smooth_image(Backend& backend, const Subject& subject, const IndexB
 
 WorkingFeatures orientation_features(Backend& backend, const Subject& subject,
                                      const IndexBox& region, double step_mm, Detail detail) {
-  // As shares of the step. Where the step is long, detail finer than it still tells a true peak
-  // from the many false ones, and costs little.
-  const double kImagePitch = detail == Detail::fine ? tune("IPG", 0.3) : tune("IP", 0.5);
-  const double kImageSigma = detail == Detail::fine ? tune("ISG", 0.2) : tune("IS", 0.25);
-  const double kFeaturePitch = tune("FP", 0.55);
-  const double kFeatureSigma = tune("FS", 0.5);
+  // All four are shares of the step. Detail finer than a long step still helps to tell a true peak
+  // from the many false ones, and costs little there.
+  const double image_pitch = detail == Detail::fine ? 0.3 : 0.5;
+  const double image_sigma = detail == Detail::fine ? 0.2 : 0.25;
+  constexpr double kFeaturePitch = 0.55;
+  constexpr double kFeatureSigma = 0.5;
   const WorkingImage image = smooth_image(
-      backend, subject, region, Vector3::Constant(kImagePitch * step_mm), kImageSigma * step_mm);
+      backend, subject, region, Vector3::Constant(image_pitch * step_mm), image_sigma * step_mm);
   const Int3 size = image.volume.size;
   const Buffer<Feature> raw = backend.allocate<Feature>(cell_count(size));
   backend.map(OrientJob{

@@ -54,6 +54,13 @@ std::int64_t Context::available_bytes() const {
   return static_cast<std::int64_t>(unclaimed + reserved - used);
 }
 
+std::size_t Context::shared_bytes_per_block() const {
+  int bytes = 0;
+  check(cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device_),
+        "measuring shared memory");
+  return bytes;
+}
+
 void Context::wait() const { check(cudaStreamSynchronize(stream_), "a kernel"); }
 
 std::shared_ptr<void> Context::allocate_bytes(std::size_t bytes) {
@@ -114,6 +121,8 @@ Texture::Texture(Context& context, const void* voxels, Int3 size, cudaChannelFor
   cudaTextureDesc sampling{};
   sampling.addressMode[0] = sampling.addressMode[1] = sampling.addressMode[2] =
       cudaAddressModeClamp;
+  sampling.readMode = format.f == cudaChannelFormatKindFloat ? cudaReadModeElementType
+                                                             : cudaReadModeNormalizedFloat;
   sampling.filterMode = cudaFilterModeLinear;
   cudaTextureObject_t handle = 0;
   check(cudaCreateTextureObject(&handle, &resource, &sampling, nullptr), "creating a texture");

@@ -27,6 +27,7 @@ class Context : public std::enable_shared_from_this<Context> {
   Context& bound();
   [[nodiscard]] cudaStream_t stream() const { return stream_; }
   [[nodiscard]] std::int64_t available_bytes() const;
+  [[nodiscard]] std::size_t shared_bytes_per_block() const;
   void wait() const;
 
   std::shared_ptr<void> allocate_bytes(std::size_t bytes);
@@ -73,6 +74,7 @@ class Context : public std::enable_shared_from_this<Context> {
 };
 
 /// A volume behind the texture units: trilinear, clamped at the border, voxel i at i + 0.5.
+/// Integers read as fractions of their largest value.
 class Texture {
  public:
   Texture(Context& context, const void* voxels, Int3 size, cudaChannelFormatDesc format);

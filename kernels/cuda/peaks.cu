@@ -6,18 +6,29 @@
 namespace ninefold::cuda {
 namespace {
 
-constexpr int kTileX = 32;
-constexpr int kTileY = 8;
+// With its halo a tile's plane has two cells for each thread to load.
+constexpr int kTileX = 30;
+constexpr int kTileY = 14;
 constexpr int kTileZ = 16;
+constexpr int kPeakThreads = (kTileX + 2) * (kTileY + 2) / 2;
 
-/// A block takes 32 x 8 x 16 translations of one row into shared memory, with a halo. Each thread
-/// walks a line of them along z, carrying the maxima of the 3 x 3 planes behind and ahead. The few
-/// that stand out are queued, and then tested against the neighbouring rows by all threads at once.
-/// Every peak is counted, but only `capacity` are stored.
-__global__ void __launch_bounds__(kThreads)
+/// A cell's neighbours in one plane: the best of those before it, and of those after.
+struct Plane {
+  float before;
+  float centre;
+  float after;
+
+  __device__ float all() const { return fmaxf(fmaxf(before, centre), after); }
+};
+
+/// A block takes 30 x 14 x 16 translations of one row into shared memory, with a halo. Each thread
+/// walks two lines of them along z, carrying the maxima of the 3 x 3 planes behind and ahead. The
+/// few that stand out are queued, and then tested against the neighbouring rows by all threads at
+/// once. Every peak is counted, but only `capacity` are stored.
+template <bool Sparse>
+__global__ void __launch_bounds__(kPeakThreads)
     peak_kernel(const __grid_constant__ PeakJob job, Int3 tiles, PeakKey* keys, unsigned capacity,
                 unsigned* count) {
-  constexpr int kPlane = (kTileX + 2) * (kTileY + 2);
   __shared__ float tile[kTileZ + 2][kTileY + 2][kTileX + 2];
   // No two that stand out are adjacent. An entry is the column, doubled, plus one if tied.
   __shared__ unsigned queue[kTileX * kTileY * kTileZ / 8];
@@ -29,57 +40,58 @@ __global__ void __launch_bounds__(kThreads)
   const Int3 origin =
       job.begin + Int3{block.x * kTileX, block.y * kTileY, block.z % tiles.z * kTileZ};
   const float* scores = fitness.scores + row * fitness.column_count;
-  const int depth = min(kTileZ, job.end.z - origin.z);
+  const int x = threadIdx.x % (kTileX + 2);
+  const int y = threadIdx.x / (kTileX + 2) * 2;
   if (threadIdx.x == 0) {
     queued = 0;
   }
-  for (int i = threadIdx.x; i < kPlane; i += kThreads) {
-    const int x = i % (kTileX + 2);
-    const int y = i / (kTileX + 2);
-    float line[kTileZ + 2];  // All loads are in flight before the first store.
+  const int plane_cells = fitness.box.x * fitness.box.y;
+#pragma unroll
+  for (int j = 0; j < 2; ++j) {
+    const Int3 top{origin.x + x - 1, origin.y + y + j - 1, 0};
+    const unsigned depth = contains(fitness.box, top) ? fitness.box.z : 0;
 #pragma unroll
     for (int z = 0; z < kTileZ + 2; ++z) {
-      const int column = fitness.column_at(origin + Int3{x - 1, y - 1, z - 1});
-      line[z] = column >= 0 ? __ldg(scores + column) : -INFINITY;
-    }
-#pragma unroll
-    for (int z = 0; z < kTileZ + 2; ++z) {
-      tile[z][y][x] = line[z];
+      const unsigned level = origin.z + z - 1;  // -1 wraps to beyond the box.
+      const unsigned cell = level * plane_cells + top.y * fitness.box.x + top.x;
+      const int column = level >= depth ? -1 : Sparse ? __ldg(fitness.column_of_cell + cell) : cell;
+      tile[z][y + j][x] = column >= 0 ? __ldg(scores + column) : -INFINITY;
     }
   }
   __syncthreads();
 
-  const int x = threadIdx.x % kTileX;
-  const int y = threadIdx.x / kTileX;
-  if (origin.x + x < job.end.x && origin.y + y < job.end.y) {
-    struct Plane {
-      float before, centre, after;
-      __device__ float all() const { return fmaxf(fmaxf(before, centre), after); }
-    };
-    const auto plane = [&](int z) {
+  if (x < min(kTileX, job.end.x - origin.x) && y < min(kTileY, job.end.y - origin.y)) {
+    const auto planes = [&](int z) {
       const float* a = &tile[z][y][x];
       const float* b = &tile[z][y + 1][x];
       const float* c = &tile[z][y + 2][x];
-      return Plane{fmaxf(fmaxf(a[0], a[1]), fmaxf(a[2], b[0])), b[1],
-                   fmaxf(fmaxf(c[0], c[1]), fmaxf(c[2], b[2]))};
+      const float* d = &tile[z][y + 3][x];
+      const auto widest = [](const float* v) { return fmaxf(fmaxf(v[0], v[1]), v[2]); };
+      return std::array<Plane, 2>{{{fmaxf(widest(a), b[0]), b[1], fmaxf(widest(c), b[2])},
+                                   {fmaxf(widest(b), c[0]), c[1], fmaxf(widest(d), c[2])}}};
     };
-    float behind = plane(0).all();
-    Plane here = plane(1);
-#pragma unroll 4
-    for (int z = 0; z < depth; ++z) {
-      const Plane ahead = plane(z + 2);
-      const float after = fmaxf(here.after, ahead.all());
-      if (here.centre > fmaxf(job.floor, fmaxf(behind, here.before)) && here.centre >= after) {
-        queue[atomicAdd(&queued, 1)] =
-            2U * fitness.column_at(origin + Int3{x, y, z}) + (here.centre == after ? 1 : 0);
+    std::array<Plane, 2> behind = planes(0);
+    std::array<Plane, 2> here = planes(1);
+#pragma unroll
+    for (int z = 0; z < kTileZ; ++z) {
+      const std::array<Plane, 2> ahead = planes(z + 2);
+      for (int j = 0; j < 2; ++j) {
+        const float score = here[j].centre;
+        const float after = fmaxf(here[j].after, ahead[j].all());
+        if (score > fmaxf(behind[j].all(), here[j].before) && score >= after) {
+          const Int3 cell = origin + Int3{x, y + j, z};
+          if (score > job.floor && cell.y < job.end.y && cell.z < job.end.z) {
+            queue[atomicAdd(&queued, 1)] = 2U * fitness.column_at(cell) + (score == after ? 1 : 0);
+          }
+        }
       }
-      behind = here.all();
+      behind = here;
       here = ahead;
     }
   }
   __syncthreads();
 
-  for (unsigned i = threadIdx.x; i < queued; i += kThreads) {
+  for (unsigned i = threadIdx.x; i < queued; i += kPeakThreads) {
     if (const PeakKey key = key_if_peak(fitness, row, queue[i] / 2, queue[i] % 2 == 1); key != 0) {
       if (const unsigned slot = atomicAdd(count, 1); slot < capacity) {
         keys[slot] = key;
@@ -101,8 +113,9 @@ std::vector<PeakKey> find_peaks(Context& context, const PeakJob& job) {
     capacity = count;
     keys = context.allocate<PeakKey>(capacity);
     check(cudaMemsetAsync(counter.get(), 0, sizeof(unsigned), context.stream()), "peak picking");
-    context.launch({"peak picking", cell_count(tiles) * rows, kThreads}, peak_kernel, job, tiles,
-                   keys.get(), capacity, counter.get());
+    context.launch({"peak picking", cell_count(tiles) * rows, kPeakThreads},
+                   job.fitness.column_of_cell != nullptr ? peak_kernel<true> : peak_kernel<false>,
+                   job, tiles, keys.get(), capacity, counter.get());
     count = context.download(counter.get(), 1).front();
   }
   if (count == 0) {

@@ -1,9 +1,13 @@
 // The whole 9-D grid in one launch.
 //
-// A block's index names 128 rows (rotation x dilation) and 160 columns (translations). Each thread
-// works out the matrices of its two rows, and makes its own part of the left operand from texture
-// fetches, straight into the registers that the tensor cores read. The rows are never stored. The
-// columns are packed beforehand, and stream through shared memory sixteen samples at a time.
+// A block's index names a tile of rows (rotation x dilation) and columns (translations). Each
+// thread works out the matrix of its own row, and makes that row from texture fetches, sixteen
+// samples to a stage, in the form that the tensor cores take from registers. The rows never reach
+// global memory. The columns are packed beforehand, and stream through shared memory.
+//
+// The texture units set the pace, so a row should serve as many columns as it can. Where shared
+// memory allows, a block's two halves trade rows and take 160 columns each: a tile of 64 x 320.
+// Otherwise they share the columns: 128 x 160.
 
 #include <cuda_pipeline.h>
 
@@ -17,18 +21,17 @@ namespace {
 
 using ::cuda::std::bit_cast;
 
-constexpr int kTileRows = kThreads / 2;
+constexpr int kHalf = kThreads / 2;
+constexpr int kHalfRows = 64;
 constexpr int kStageSamples = 16;
 constexpr int kSteps = kChannels + 1;
-/// A thread fetches this many of its samples ahead of the one that it is multiplying.
-constexpr int kAhead = 2;
 
 /// Sixteen samples of a tile's columns. Lane t of each four owns samples t, t + 4, t + 8 and t
 /// + 12. Steps 0 to 3 take four channels of one of them; steps 4 and 5 take the fifth channel and
 /// the energy of all four.
 struct alignas(128) Stage {
   __half columns[kSteps][kTileColumns * kStepDepth];
-  float4 upcoming[kStageSamples];  ///< The samples to fetch while this stage is multiplied.
+  float4 upcoming[kStageSamples];  ///< The next stage's samples.
 };
 
 struct PackColumns {
@@ -61,22 +64,27 @@ struct PackColumns {
           reinterpret_cast<const uint4*>(packed)[half];
     }
     if (n < kStageSamples) {
-      const Float3 at = job.samples[min(first + n + 4 * kAhead, job.sample_count - 1)];
+      const Float3 at = job.samples[min(first + n + kStageSamples, job.sample_count - 1)];
       stage.upcoming[n] = {at.x, at.y, at.z, 0};
     }
   }
 };
 
-/// Splits the probe's features over two half-precision textures.
+/// No channel exceeds sqrt(2/3).
+constexpr float kChannelRange = 0.8165F;
+
+/// Splits the probe's features over two textures of 32-bit texels, which filter at the full rate.
 struct SplitProbe {
   const Feature* features;
-  __half2* four;
+  char4* four;
   __half2* two;
 
   __device__ void operator()(std::int64_t i) const {
     const Feature q = features[i];
-    four[2 * i] = __floats2half2_rn(q.v[0], q.v[1]);
-    four[2 * i + 1] = __floats2half2_rn(q.v[2], q.v[3]);
+    const auto byte = [&](int c) {
+      return static_cast<signed char>(rintf(q.v[c] * 127 / kChannelRange));
+    };
+    four[i] = {byte(0), byte(1), byte(2), byte(3)};
     two[i] = __floats2half2_rn(q.v[4], q.v[kEnergy]);
   }
 };
@@ -87,60 +95,73 @@ struct ProbeTextures {
   Float3 centre;
 };
 
-/// Channels 0 and 1, 2 and 3, 4 and the energy.
-struct Fetched {
-  std::uint32_t pairs[3];
+/// One thread's share of one row of a stage: two pairs of values for each step.
+struct alignas(16) RowPart {
+  std::uint32_t pairs[kSteps][2];
 };
 
-__device__ __forceinline__ Fetched fetch(const ProbeTextures& probe, const Linear3f& linear,
-                                         Float3 sample) {
-  const Float3 at = Affine3f{linear, probe.centre} * sample;
-  Fetched result;
-  asm volatile(
-      "{.reg .b32 unused;\n"
-      "tex.3d.v2.f16x2.f32 {%0, %1}, [%3, {%5, %6, %7, %7}];\n"
-      "tex.3d.v2.f16x2.f32 {%2, unused}, [%4, {%5, %6, %7, %7}];}"
-      : "=&r"(result.pairs[0]), "=&r"(result.pairs[1]), "=r"(result.pairs[2])
-      : "l"(probe.four), "l"(probe.two), "f"(at.x), "f"(at.y), "f"(at.z));
-  return result;
+__device__ __forceinline__ std::uint32_t bits(__half2 pair) {
+  return bit_cast<std::uint32_t>(static_cast<__half2_raw>(pair));
 }
 
-/// The 5 x 5 turns of a thread's two rows. The fifth outputs of both rows share registers.
-struct Turns {
-  __half2 low[2][kChannels];
-  __half2 high[2][kChannels];
-  __half2 fifth[kChannels];
-
-  /// Returns both rows' first four channels as a step's operand, and sets their fifth.
-  __device__ __forceinline__ RowFragment apply(const Fetched (&rows)[2], __half2& fifths) const {
-    __half2 out[4]{};
-    __half2 last[2]{};
+class RowMaker {
+ public:
+  __device__ __forceinline__ void begin(const ProductJob& job, std::int64_t row) {
+    linear_ = job.index_from_sample(row).linear;
+    const FeatureTurn& turn = job.rotation_of(row).turn;
 #pragma unroll
     for (int c = 0; c < kChannels; ++c) {
-#pragma unroll
-      for (int r = 0; r < 2; ++r) {
-        const auto pair = bit_cast<__half2_raw>(rows[r].pairs[c / 2]);
-        const __half2 value = c % 2 == 0 ? __low2half2(pair) : __high2half2(pair);
-        out[r] = __hfma2(low[r][c], value, out[r]);
-        out[r + 2] = __hfma2(high[r][c], value, out[r + 2]);
-        last[r] = __hfma2(fifth[c], value, last[r]);
-      }
+      const Channels column = (c < 4 ? kChannelRange : 1) * channels_of(turn[c]);
+      turn_[c][0] = __floats2half2_rn(column[0], column[1]);
+      turn_[c][1] = __floats2half2_rn(column[2], column[3]);
+      turn_[c][2] = __floats2half2_rn(column[4], 0);
     }
-    fifths = __halves2half2(last[0].x, last[1].y);
-    return {{bits(out[0]), bits(out[1]), bits(out[2]), bits(out[3])}};
   }
 
-  static __device__ __forceinline__ std::uint32_t bits(__half2 pair) {
-    return bit_cast<std::uint32_t>(static_cast<__half2_raw>(pair));
+  /// `sample(j)` gives the thread's four samples.
+  template <class Sample>
+  __device__ __forceinline__ RowPart make(const ProbeTextures& probe, const Sample& sample) const {
+    float4 four[4];
+    float2 two[4];
+#pragma unroll
+    for (int j = 0; j < 4; ++j) {
+      const Float3 at = Affine3f{linear_, probe.centre} * sample(j);
+      four[j] = tex3D<float4>(probe.four, at.x, at.y, at.z);
+      two[j] = tex3D<float2>(probe.two, at.x, at.y, at.z);
+    }
+    RowPart part;
+    __half fifths[4];
+#pragma unroll
+    for (int j = 0; j < 4; ++j) {
+      const float in[kChannels]{four[j].x, four[j].y, four[j].z, four[j].w, two[j].x};
+      __half2 out[3]{};
+#pragma unroll
+      for (int i = 0; i < 3 * kChannels; ++i) {
+        out[i % 3] = __hfma2(turn_[i / 3][i % 3], __float2half2_rn(in[i / 3]), out[i % 3]);
+      }
+      part.pairs[j][0] = bits(out[0]);
+      part.pairs[j][1] = bits(out[1]);
+      fifths[j] = out[2].x;
+    }
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      part.pairs[4][i] = bits({fifths[2 * i], fifths[2 * i + 1]});
+      part.pairs[5][i] = bits(__floats2half2_rn(two[2 * i].y, two[2 * i + 1].y));
+    }
+    return part;
   }
+
+ private:
+  Linear3f linear_;
+  __half2 turn_[kChannels][3];
 };
 
+template <int Threads>
 __device__ __forceinline__ void start_copy(Stage& to, const Stage& from) {
   constexpr int kPieces = sizeof(Stage) / sizeof(uint4);
 #pragma unroll
-  for (int round = 0; round < (kPieces + kThreads - 1) / kThreads; ++round) {
-    if (const int i = round * kThreads + threadIdx.x;
-        (round + 1) * kThreads <= kPieces || i < kPieces) {
+  for (int first = 0; first < kPieces; first += Threads) {
+    if (const int i = first + threadIdx.x % Threads; first + Threads <= kPieces || i < kPieces) {
       __pipeline_memcpy_async(reinterpret_cast<uint4*>(&to) + i,
                               reinterpret_cast<const uint4*>(&from) + i, sizeof(uint4));
     }
@@ -148,75 +169,82 @@ __device__ __forceinline__ void start_copy(Stage& to, const Stage& from) {
   __pipeline_commit();
 }
 
+/// Shared memory: one stage being multiplied and one arriving.
+struct SharedColumns {
+  Stage stages[2];
+};
+struct TradedRows {
+  SharedColumns halves[2];
+  RowPart parts[2][2][kHalf];  ///< By [stage][half][thread].
+};
+
+template <bool Trades>
 __global__ void __launch_bounds__(kThreads, 1)
     product_kernel(const __grid_constant__ ProductJob job, const ProbeTextures probe,
                    const Stage* stages, int stage_count, int row_tiles) {
-  extern __shared__ Stage buffers[];
+  constexpr int kOwnRows = Trades ? 1 : 2;
+  constexpr int kCopiers = Trades ? kHalf : kThreads;
+  extern __shared__ SharedColumns shared[];
+  const int half = threadIdx.x / kHalf;
+  const int thread = threadIdx.x % kHalf;
+  const int lane = thread % 4;
   // Blocks that run together share their columns, which so stay in the L2 cache.
-  const int column_tile = blockIdx.x / row_tiles;
-  const int lane = threadIdx.x % 4;
+  const int column_tile = Trades ? blockIdx.x / row_tiles * 2 + half : blockIdx.x / row_tiles;
+  const std::int64_t row_tile = Trades ? blockIdx.x % row_tiles : blockIdx.x % row_tiles * 2 + half;
   const auto row_of = [&](int r) {
-    return std::int64_t{blockIdx.x % row_tiles} * kTileRows + threadIdx.x / 32 * 16 +
-           threadIdx.x % 32 / 4 + 8 * r;
+    return row_tile * kHalfRows + thread / 32 * 16 + thread % 32 / 4 + 8 * r;
   };
+  Stage* buffers = shared[Trades ? half : 0].stages;
   stages += std::int64_t{column_tile} * stage_count;
-  start_copy(buffers[0], stages[0]);
+  start_copy<kCopiers>(buffers[0], stages[0]);
 
-  Linear3f linear[2];
-  Turns turns;
-  Fetched fetched[kAhead][2];
+  RowMaker makers[kOwnRows];
+  RowPart own[kOwnRows];
 #pragma unroll
-  for (int r = 0; r < 2; ++r) {
-    const std::int64_t row = min(row_of(r), job.row_count() - 1);
-    linear[r] = job.index_from_sample(row).linear;
-    const FeatureTurn& turn = job.rotation_of(row).turn;
-#pragma unroll
-    for (int c = 0; c < kChannels; ++c) {
-      turns.low[r][c] = __floats2half2_rn(turn[c].v[0], turn[c].v[1]);
-      turns.high[r][c] = __floats2half2_rn(turn[c].v[2], turn[c].v[3]);
-      (r == 0 ? turns.fifth[c].x : turns.fifth[c].y) = turn[c].v[4];
-    }
-#pragma unroll
-    for (int j = 0; j < kAhead; ++j) {
-      fetched[j][r] = fetch(probe, linear[r],
-                            job.samples[min(std::int64_t{4 * j + lane}, job.sample_count - 1)]);
-    }
+  for (int r = 0; r < kOwnRows; ++r) {
+    makers[r].begin(job, min(row_of(Trades ? half : r), job.row_count() - 1));
+    own[r] = makers[r].make(probe, [&](int j) {
+      return job.samples[min(std::int64_t{4 * j + lane}, job.sample_count - 1)];
+    });
   }
 
   SumFragment agreement{};
   SumFragment energy{};
   for (int s = 0; s < stage_count; ++s) {
-    await_steps<0>();
+    auto& traded = reinterpret_cast<TradedRows*>(shared)->parts[s % 2];
+    if constexpr (Trades) {
+      traded[half][thread] = own[0];
+    }
+    await_steps();
     __pipeline_wait_prior(0);
     publish_columns();
     __syncthreads();
-    if (s + 1 < stage_count) {
-      start_copy(buffers[(s + 1) % 2], stages[s + 1]);
-    }
     const Stage& stage = buffers[s % 2];
-    std::uint32_t fifths[4];  // Row 0 and row 1, for each sample.
-    std::uint32_t energies[4];
+    const RowPart upper = Trades ? traded[0][thread] : own[0];
+    const RowPart lower = Trades ? traded[1][thread] : own[kOwnRows - 1];
+    RowFragment rows[kSteps];
 #pragma unroll
-    for (int j = 0; j < 4; ++j) {
-      Fetched(&now)[2] = fetched[j % kAhead];
-      await_steps<1>();
-      __half2 fifth;
-      const RowFragment rows = turns.apply(now, fifth);
-      fifths[j] = Turns::bits(fifth);
-      energies[j] = __byte_perm(now[0].pairs[2], now[1].pairs[2], 0x7632);
-      const float4 next = stage.upcoming[4 * j + lane];
-      now[0] = fetch(probe, linear[0], {next.x, next.y, next.z});
-      now[1] = fetch(probe, linear[1], {next.x, next.y, next.z});
-      multiply_add(agreement, rows, stage.columns[j]);
+    for (int step = 0; step < kSteps; ++step) {
+      rows[step] = {
+          {upper.pairs[step][0], lower.pairs[step][0], upper.pairs[step][1], lower.pairs[step][1]}};
+      settle(rows[step]);
     }
-    const auto by_row = [](const std::uint32_t (&v)[4]) {
-      return RowFragment{{__byte_perm(v[0], v[1], 0x5410), __byte_perm(v[0], v[1], 0x7632),
-                          __byte_perm(v[2], v[3], 0x5410), __byte_perm(v[2], v[3], 0x7632)}};
-    };
-    multiply_add(agreement, by_row(fifths), stage.columns[4]);
-    multiply_add(energy, by_row(energies), stage.columns[5]);
+    if (s + 1 < stage_count) {
+      start_copy<kCopiers>(buffers[(s + 1) % 2], stages[s + 1]);
+    }
+#pragma unroll
+    for (int step = 0; step < kSteps; ++step) {
+      multiply_add(step == kEnergy ? energy : agreement, rows[step], stage.columns[step]);
+    }
+#pragma unroll
+    for (int r = 0; r < kOwnRows; ++r) {
+      own[r] = makers[r].make(probe, [&](int j) {
+        const float4 at = stage.upcoming[4 * j + lane];
+        return Float3{at.x, at.y, at.z};
+      });
+    }
   }
-  await_steps<0>();
+  await_steps();
   settle(agreement);
   settle(energy);
 
@@ -236,25 +264,30 @@ __global__ void __launch_bounds__(kThreads, 1)
 
 void score_grid(Context& context, const ProductJob& job) {
   const std::int64_t voxels = cell_count(job.probe.size);
-  const auto four = context.allocate<__half2>(2 * voxels);
+  const auto four = context.allocate<char4>(voxels);
   const auto two = context.allocate<__half2>(voxels);
   for_each(context, "splitting the probe", voxels,
            SplitProbe{job.probe.data, four.get(), two.get()});
-  const Texture four_texture(context, four.get(), job.probe.size, cudaCreateChannelDescHalf4());
+  const Texture four_texture(context, four.get(), job.probe.size, cudaCreateChannelDesc<char4>());
   const Texture two_texture(context, two.get(), job.probe.size, cudaCreateChannelDescHalf2());
 
   const std::int64_t stage_count = divide_up(job.sample_count, kStageSamples);
-  const std::int64_t column_tiles = divide_up(job.column_count, kTileColumns);
+  const bool trades =
+      job.column_count > 3 * kTileColumns && context.shared_bytes_per_block() >= sizeof(TradedRows);
+  const int tiles_per_block = trades ? 2 : 1;
+  const std::int64_t column_blocks = divide_up(job.column_count, tiles_per_block * kTileColumns);
+  const std::int64_t column_tiles = column_blocks * tiles_per_block;
   const auto stages = context.allocate<Stage>(column_tiles * stage_count);
   for_each(context, "packing columns", column_tiles * stage_count * kTileColumns,
            PackColumns{job, stage_count, stages.get()});
 
-  const std::int64_t row_tiles = divide_up(job.row_count(), kTileRows);
-  check(cudaFuncSetAttribute(product_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                             2 * sizeof(Stage)),
+  const std::int64_t row_tiles = divide_up(job.row_count(), 2 * kHalfRows / tiles_per_block);
+  const auto kernel = trades ? product_kernel<true> : product_kernel<false>;
+  const std::size_t bytes = trades ? sizeof(TradedRows) : sizeof(SharedColumns);
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             static_cast<int>(bytes)),
         "reserving shared memory");
-  context.launch({"the fused grid", row_tiles * column_tiles, kThreads, 2 * sizeof(Stage)},
-                 product_kernel, job,
+  context.launch({"the fused grid", row_tiles * column_blocks, kThreads, bytes}, kernel, job,
                  ProbeTextures{four_texture.handle(), two_texture.handle(),
                                job.probe_centre + Float3{0.5F, 0.5F, 0.5F}},
                  stages.get(), static_cast<int>(stage_count), static_cast<int>(row_tiles));

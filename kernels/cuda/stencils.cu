@@ -8,36 +8,50 @@ namespace {
 /// Outputs that one thread makes, so that a voxel or a weight that it loads serves several.
 constexpr int kGroup = 8;
 
-/// A thread walks the `span` input lines under a group of neighbouring outputs, at one place in the
-/// run. weights[group][line][output] is dense, and the same for a whole block.
-__global__ void filter_across(FilterJob job, int count, int span, int last_line, const int* first,
+/// Places in the run that one thread takes, so that each weight that it loads serves both.
+constexpr int kPlaces = 2;
+
+/// A thread walks the `span` input lines under a group of neighbouring outputs.
+/// weights[group][line][output] is dense, and the same for a whole block.
+template <bool Windowed>
+__global__ void filter_across(FilterJob job, int count, int span, int line_count, const int* first,
                               const float4* __restrict__ weights, int blocks_per_group) {
   const int group = static_cast<int>(blockIdx.x) / blocks_per_group;
-  const std::int64_t place =
-      std::int64_t{static_cast<int>(blockIdx.x) - group * blocks_per_group} * kThreads +
-      threadIdx.x;
-  const std::int64_t block = place / job.run;
-  if (block >= job.blocks) {
-    return;
-  }
-  const std::int64_t at = place - block * job.run;
+  const std::int64_t block_start =
+      std::int64_t{static_cast<int>(blockIdx.x) - group * blocks_per_group} * kThreads * kPlaces;
   const int start = first[group];
-  const float* in = job.in + block * job.in_block + at;
+  const float* in[kPlaces];
+  float* out[kPlaces];
+  for (int p = 0; p < kPlaces; ++p) {
+    const std::int64_t place = block_start + p * kThreads + threadIdx.x;
+    const std::int64_t block = place / job.run;
+    const std::int64_t at = place - block * job.run;
+    in[p] = job.in + min(block, job.blocks - 1) * job.in_block + start * job.in_step + at;
+    out[p] = block < job.blocks
+                 ? job.out + block * job.out_block + group * kGroup * job.out_step + at
+                 : nullptr;
+  }
   weights += std::int64_t{2} * group * span;
-  float sums[kGroup]{};
+  const int lines = min(span, line_count - start);
+  float sums[kPlaces][kGroup]{};
 #pragma unroll 8
-  for (int k = 0; k < span; ++k) {
-    const float value = windowed(__ldg(in + min(start + k, last_line) * job.in_step), job.window);
+  for (int k = 0; k < lines; ++k) {
     const float4 a = weights[2 * k];
     const float4 b = weights[2 * k + 1];
     const float row[kGroup]{a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w};
-    for (int i = 0; i < kGroup; ++i) {
-      sums[i] += row[i] * value;
+    for (int p = 0; p < kPlaces; ++p) {
+      const float value = Windowed ? windowed(__ldg(in[p]), job.window) : __ldg(in[p]);
+      in[p] += job.in_step;
+      for (int i = 0; i < kGroup; ++i) {
+        sums[p][i] += row[i] * value;
+      }
     }
   }
-  for (int i = 0; i < kGroup; ++i) {
-    if (const int output = group * kGroup + i; output < count) {
-      job.out[block * job.out_block + output * job.out_step + at] = sums[i];
+  for (int p = 0; p < kPlaces; ++p) {
+    for (int i = 0; i < kGroup; ++i) {
+      if (out[p] != nullptr && group * kGroup + i < count) {
+        out[p][i * job.out_step] = sums[p][i];
+      }
     }
   }
 }
@@ -161,9 +175,10 @@ void filter(Context& context, const FilterJob& job, const Taps& taps) {
       dense[(line + k) * kGroup + i % kGroup] = taps.weights[std::size_t{1} * i * taps.width + k];
     }
   }
-  const std::int64_t blocks_per_group = divide_up(job.run * job.blocks, kThreads);
-  context.launch({"filtering", blocks_per_group * std::ssize(first), kThreads}, filter_across, job,
-                 count, span, taps.first.back() + taps.width - 1, context.upload<int>(first).get(),
+  const std::int64_t blocks_per_group = divide_up(job.run * job.blocks, kThreads * kPlaces);
+  context.launch({"filtering", blocks_per_group * std::ssize(first), kThreads},
+                 job.window == Window{} ? filter_across<false> : filter_across<true>, job, count,
+                 span, taps.first.back() + taps.width, context.upload<int>(first).get(),
                  reinterpret_cast<const float4*>(context.upload<float>(dense).get()),
                  static_cast<int>(blocks_per_group));
 }

@@ -54,10 +54,15 @@ __device__ __forceinline__ void multiply_add(SumFragment& out, const RowFragment
       : "memory");
 }
 
-/// Returns when no more than `Pending` steps are still running.
-template <int Pending>
 __device__ __forceinline__ void await_steps() {
-  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+  asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+}
+
+/// Keeps the compiler from making an operand between two steps, which would stall them.
+__device__ __forceinline__ void settle(RowFragment& rows) {
+  for (std::uint32_t& pair : rows.a) {
+    asm volatile("" : "+r"(pair)::"memory");
+  }
 }
 
 /// Keeps the compiler from reading the sums before the wait that precedes this.
@@ -108,8 +113,8 @@ __device__ __forceinline__ void multiply_add(SumFragment& out, const RowFragment
   }
 }
 
-template <int Pending>
 __device__ __forceinline__ void await_steps() {}
+__device__ __forceinline__ void settle(RowFragment&) {}
 __device__ __forceinline__ void settle(SumFragment&) {}
 __device__ __forceinline__ void publish_columns() {}
 

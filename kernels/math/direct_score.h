@@ -48,16 +48,22 @@ struct DirectJob {
   float* fitness = nullptr;
 };
 
+/// The cosine between the two fields of features. The significance finds a pose among all there
+/// are, but leans to stretched ones, and the caller's grid may be fine enough for that to matter.
 NINEFOLD_SHARED float direct_orientation(const DirectJob& job, const Affine3f& index_from_point,
                                          const Linear3f& rotation) {
   const FeatureTurn turn = feature_turn(rotation);
   Tally sum{};
+  float own = kEnergyFloor;
+  float other = kEnergyFloor;
   for (std::int64_t i = 0; i < job.sample_count; ++i) {
     const FeaturePoint& point = job.feature_points[i];
-    sum = sum + tally(turned(turn, point.q),
-                      feature_at(job.moving_features, index_from_point * point.at));
+    const Channels seen = feature_at(job.moving_features, index_from_point * point.at);
+    sum = sum + tally(turned(turn, point.q), seen);
+    own += point.q[kEnergy];
+    other += seen[kEnergy];
   }
-  return agreement_of(sum) / sqrtf(kEnergyFloor + energy_of(sum));
+  return agreement_of(sum) / sqrtf(own * other);
 }
 
 /// An intensity score, and how many samples it rests on.

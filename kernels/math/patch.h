@@ -37,9 +37,8 @@ struct PatchSamples {
 };
 
 /// Trilinear, and clamped at the border. The volume has at least two voxels along each axis.
-NINEFOLD_SHARED void sample_patch(const VolumeView& volume, const Affine3f& index_from_point,
-                                  Float3 centre, const PatchVectors& offsets, PatchSamples& out) {
-  const Affine3f index_from_offset{index_from_point.linear, index_from_point * centre};
+NINEFOLD_SHARED void sample_patch(const VolumeView& volume, const Affine3f& index_from_offset,
+                                  const PatchVectors& offsets, PatchSamples& out) {
 #ifdef __CUDA_ARCH__
 #pragma unroll
   for (int i = 0; i < kPatchPoints; ++i) {
@@ -101,7 +100,7 @@ struct SamplePatchesJob {
 
   NINEFOLD_SHARED void operator()(std::int64_t i) const {
     PatchSamples seen;  // NOLINT(*-member-init): filled next.
-    sample_patch(volume, index_from_point, centres[i], offsets, seen);
+    sample_patch(volume, {index_from_point.linear, index_from_point * centres[i]}, offsets, seen);
     Moments moments;
     for (const float value : seen.values) {
       moments.add(1, value - seen.values[0]);
@@ -121,11 +120,16 @@ struct PatchSet {
 };
 
 struct PatchPose {
-  Affine3f index_from_point;
-  /// The pose that decides which patches count. It stays put while `index_from_point` is
-  /// optimised: otherwise a slab would gain by being squeezed into the other field of view.
+  Affine3f index_from_point;  ///< Places the patches' centres.
+  /// Decides which patches count, and their shape. It stays put while the centres are optimised.
+  /// Otherwise a slab would gain by being squeezed into the other field of view, and any scan by
+  /// being stretched, since a larger patch holds more contrast for the same noise.
   Affine3f anchor;
   Float3 margin;  ///< How far inside the other image a patch's centre must lie, in voxels.
+
+  [[nodiscard]] NINEFOLD_SHARED Affine3f index_from_offset(Float3 centre) const {
+    return {anchor.linear, index_from_point * centre};
+  }
 };
 
 /// Rises from 0 to 1 over one voxel, so that nearly equal anchors give nearly equal scores.

@@ -26,34 +26,22 @@ struct PatchSums {
 
 using PatchValues = std::array<float, kPatchPoints>;
 
-/// Adds the derivative by one row of the matrix, given the score's derivative by each value seen.
-NINEFOLD_SHARED void add_row(Affine3f& slope, float Float3::* row, const PatchValues& by_value,
-                             const PatchValues& slopes, Float3 centre,
-                             const PatchVectors& offsets) {
-  float pull = 0;
+/// Adds one patch's pull on its centre, given the score's derivative by each value seen.
+NINEFOLD_SHARED void add_slope(Affine3f& slope, const PatchValues& by_value,
+                               const PatchSamples& seen, Float3 centre) {
   float x = 0;
   float y = 0;
   float z = 0;
-  NINEFOLD_SUM_IN_LANES(pull, x, y, z)
+  NINEFOLD_SUM_IN_LANES(x, y, z)
   for (int i = 0; i < kPatchPoints; ++i) {
-    const float here = by_value[i] * slopes[i];
-    pull += here;
-    x += here * offsets.x[i];
-    y += here * offsets.y[i];
-    z += here * offsets.z[i];
+    x += by_value[i] * seen.slopes.x[i];
+    y += by_value[i] * seen.slopes.y[i];
+    z += by_value[i] * seen.slopes.z[i];
   }
-  slope.linear.x.*row += x + pull * centre.x;
-  slope.linear.y.*row += y + pull * centre.y;
-  slope.linear.z.*row += z + pull * centre.z;
-  slope.shift.*row += pull;
-}
-
-NINEFOLD_SHARED void add_slope(Affine3f& slope, const PatchValues& by_value,
-                               const PatchSamples& seen, Float3 centre,
-                               const PatchVectors& offsets) {
-  add_row(slope, &Float3::x, by_value, seen.slopes.x, centre, offsets);
-  add_row(slope, &Float3::y, by_value, seen.slopes.y, centre, offsets);
-  add_row(slope, &Float3::z, by_value, seen.slopes.z, centre, offsets);
+  const Float3 pull{x, y, z};
+  const Linear3f& sum = slope.linear;
+  slope = {{sum.x + centre.x * pull, sum.y + centre.y * pull, sum.z + centre.z * pull},
+           slope.shift + pull};
 }
 
 /// Correlation within each patch, where a bias field is flat and contrast has one sign. A patch
@@ -80,7 +68,7 @@ struct CorrelationJob {
         return;
       }
       PatchSamples seen;  // NOLINT(*-member-init): filled next.
-      sample_patch(job.set.other, pose.index_from_point, patch.centre, job.set.offsets, seen);
+      sample_patch(job.set.other, pose.index_from_offset(patch.centre), job.set.offsets, seen);
       const float typical = seen.values[0];
       float sum = 0;
       float squares = 0;
@@ -104,7 +92,7 @@ struct CorrelationJob {
       for (int i = 0; i < kPatchPoints; ++i) {
         by_value[i] = gain * (patch.values[i] - patch.mean - fit * (seen.values[i] - seen_mean));
       }
-      add_slope(sums_.slope, by_value, seen, patch.centre, job.set.offsets);
+      add_slope(sums_.slope, by_value, seen, patch.centre);
     }
 
     [[nodiscard]] NINEFOLD_SHARED Sums sums() const { return sums_; }
@@ -145,7 +133,7 @@ NINEFOLD_SHARED void count_patch(const PatchSet& set, const PatchPose& pose, std
     return;
   }
   PatchSamples seen;  // NOLINT(*-member-init): filled next.
-  sample_patch(set.other, pose.index_from_point, patch.centre, set.offsets, seen);
+  sample_patch(set.other, pose.index_from_offset(patch.centre), set.offsets, seen);
   for (int i = 0; i < kPatchPoints; ++i) {
     const HistogramPlace place = histogram_place(patch.values[i], seen.values[i]);
     const std::array<float, 4> shares = spline_weights(place.fraction);
@@ -178,7 +166,7 @@ struct HistogramSlopeJob {
         return;
       }
       PatchSamples seen;  // NOLINT(*-member-init): filled next.
-      sample_patch(job.set.other, pose.pose.index_from_point, patch.centre, job.set.offsets, seen);
+      sample_patch(job.set.other, pose.pose.index_from_offset(patch.centre), job.set.offsets, seen);
       PatchValues by_value{};
       for (int i = 0; i < kPatchPoints; ++i) {
         const HistogramPlace place = histogram_place(patch.values[i], seen.values[i]);
@@ -188,7 +176,7 @@ struct HistogramSlopeJob {
         }
       }
       sums_.weight += weight;
-      add_slope(sums_.slope, by_value, seen, patch.centre, job.set.offsets);
+      add_slope(sums_.slope, by_value, seen, patch.centre);
     }
 
     [[nodiscard]] NINEFOLD_SHARED Sums sums() const { return sums_; }

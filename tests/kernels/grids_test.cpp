@@ -78,14 +78,15 @@ class Grids : public OnBackend {
     return std::sqrt(errors / static_cast<double>(found.size()));
   }
 
-  /// Half precision and 8-bit texture weights on a GPU. On a CPU, steps of 1 / 58.75 leave each
-  /// operand 0.005 off, against channels of about 0.2.
-  static double product_tolerance() { return is_gpu() ? 3e-3 : 3e-2; }
+  /// Rounding to steps of d leaves a channel d / sqrt(12) off, and a score about three times that
+  /// for each operand rounded. A GPU rounds the rows to 0.0064; a CPU rounds both to 0.017.
+  static double product_tolerance() { return is_gpu() ? 6e-3 : 3e-2; }
 };
 INSTANTIATE_TEST_SUITE_P(Kernels, Grids, every_backend(), backend_label);
 
 TEST_P(Grids, ProductMatchesAtSizesThatFitNoTile) {
   EXPECT_LT(product_error(47, 131, 167), product_tolerance());
+  EXPECT_LT(product_error(23, 53, 651), product_tolerance());
   EXPECT_LT(product_error(1, 517, 1), product_tolerance());
   EXPECT_LT(product_error(5, 3, 321), product_tolerance());
 }
@@ -262,10 +263,13 @@ TEST_P(DirectGrid, OrientationMatchesPast32Bits) {
   for (std::int64_t i = kFirst; i < kFirst + kCount; ++i) {
     const auto [map, rotation] = candidate(i, true);
     reference::Significance sum;
+    Eigen::Array2d energies(0.01, 0.01);
     for (const FeaturePoint& point : points) {
-      sum.add(reference::tensor_of(point.q), rotation, moving.at(map * widen(point.at)));
+      const reference::Tensor seen = moving.at(map * widen(point.at));
+      sum.add(reference::tensor_of(point.q), rotation, seen);
+      energies += Eigen::Array2d(point.q[kEnergy], seen.energy);
     }
-    expected.push_back(sum.value());
+    expected.push_back(sum.agreement / std::sqrt(energies.prod()));
   }
   EXPECT_LT(worst_error(run(direct), expected), 2e-5);
 }

@@ -75,7 +75,7 @@ class Sums : public OnBackend {
       Eigen::ArrayXd seen(kPatchPoints);
       for (int i = 0; i < kPatchPoints; ++i) {
         own[i] = own_.linear(own_from_point_ * Vector3(centre + offsets_[i]));
-        seen[i] = other_.linear(pose * Vector3(centre + offsets_[i]));
+        seen[i] = other_.linear(pose * centre + anchor_.linear() * offsets_[i]);
       }
       visit((depth - 0.5).max(0).min(1).prod(), own, seen);
     }

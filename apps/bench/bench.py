@@ -1,0 +1,160 @@
+"""Times each kernel, the library call by stage, and the whole process beside installed peers."""
+
+import argparse
+import importlib.util
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ceilings import Figure, cpu_ceilings, gpu_ceilings
+
+PARTS = ("kernels", "call", "process", "peers")
+# On an H100 or H200, for a 1 mm pair. Times are upper bounds and rates are lower bounds.
+GPU_TARGETS = {
+    "grid, thorough": 250,
+    "direct grid, correlation": 350,
+    "library call": 50,
+    "whole process": 700,
+    "host memory": 600,
+}
+
+
+@dataclass(frozen=True)
+class Standing:
+    tool: str
+    seconds: float
+    found: int
+    cases: int
+    error_voxels: float
+
+
+def show(figures: Iterable[Figure], device: str) -> None:
+    for name, value, unit in figures:
+        target = GPU_TARGETS.get(name) if device == "cuda" else None
+        print(f"{name:34}{value:10.4g} {unit:10}{f'target {target}' if target else ''}", flush=True)
+
+
+def in_process(args: argparse.Namespace, *parts: str, threads: int = 0) -> Iterator[Figure]:
+    command = [args.programs / "ninefold-bench", args.device, str(threads), *args.pair, *parts]
+    for line in subprocess.check_output(command, text=True).splitlines():
+        name, value, unit = line.split("\t")
+        if name == "device":
+            print(f"\n{unit}")
+        else:
+            yield name, float(value), unit
+
+
+def whole_process(args: argparse.Namespace, work: Path) -> Iterator[Figure]:
+    outputs = ["--out-transform", work / "out.tfm", "--out-image", work / "out.nii.gz"]
+    command = [args.programs / "ninefold", "register", *args.pair, *outputs, "--quiet"]
+    times, peak_kib = [], 0
+    for _ in range(5):
+        start = time.perf_counter()
+        with subprocess.Popen([*command, "--device", args.device]) as child:
+            _, status, usage = os.wait4(child.pid, 0)
+        times.append(time.perf_counter() - start)
+        peak_kib = max(peak_kib, usage.ru_maxrss)
+        if status != 0:
+            raise RuntimeError("ninefold failed on the pair")
+    yield "whole process", 1e3 * statistics.median(times), "ms"
+    yield "host memory", peak_kib * 1024 / 1e6, "MB"
+
+
+def race(args: argparse.Namespace, work: Path) -> Iterator[Standing]:
+    from cases import make_case
+    from contestants import installed_peers, ninefold
+
+    scans = sorted(args.scans.glob("*.nii*")) if args.scans else args.pair[:1]
+    cases = [
+        make_case(scans[seed % len(scans)], work / str(seed), seed, args.pitch)
+        for seed in range(args.cases)
+    ]
+    tools = {"Ninefold": ninefold(args.programs / "ninefold", args.device)} | installed_peers()
+    for name, tool in tools.items():
+        times, errors = [], []
+        for case in cases:
+            start = time.perf_counter()
+            try:
+                errors.append(case.error_voxels(tool(case.folder)))
+            except RuntimeError as problem:
+                print(problem, file=sys.stderr)
+            times.append(time.perf_counter() - start)
+        found = [error for error in errors if error < 1]
+        typical = statistics.median(found) if found else float("nan")
+        standing = Standing(name, statistics.median(times), len(found), len(cases), typical)
+        print(
+            f"{name:18}{standing.seconds:8.2f} s   found {len(found)} of {len(cases)}   "
+            f"{typical:.3f} voxel off",
+            flush=True,
+        )
+        yield standing
+
+
+def draw_chart(standings: list[Standing], path: Path) -> None:
+    from matplotlib.figure import Figure as Canvas
+
+    rows = sorted(standings, key=lambda row: -row.seconds)
+    canvas = Canvas(figsize=(6.4, 0.9 + 0.35 * len(rows)), layout="constrained")
+    axes = canvas.add_subplot()
+    colours = ["#1f6fd0" if row.tool == "Ninefold" else "#9aa3ad" for row in rows]
+    bars = axes.barh([row.tool for row in rows], [row.seconds for row in rows], color=colours)
+    labels = [f" {row.seconds:.1f} s, found {row.found} of {row.cases}" for row in rows]
+    axes.bar_label(bars, labels)
+    axes.set(xlabel="Median seconds, from any starting pose", xlim=(0, 1.45 * rows[0].seconds))
+    axes.spines[["top", "right"]].set_visible(False)
+    canvas.savefig(path, dpi=120)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
+    add = parser.add_argument
+    add("--device", choices=("cpu", "cuda"), default="cpu")
+    add("--parts", nargs="+", choices=PARTS, default=PARTS)
+    add(
+        "--pair", nargs=2, type=Path, help="scans to time; by default a 1 mm T1 and its grey matter"
+    )
+    add("--scans", type=Path, help="a folder of NIfTI scans to misplace for the race with peers")
+    add("--cases", type=int, default=5, help="how many misplaced scans each tool gets")
+    add("--pitch", type=float, default=2, help="scans in the race are coarsened to this many mm")
+    add("--chart", type=Path, help="draw the race to this file")
+    add("--programs", type=Path, default=Path(__file__).resolve().parents[2] / "build" / "bin")
+    args = parser.parse_args()
+    if args.scans and not any(args.scans.glob("*.nii*")):
+        parser.error(f"{args.scans} holds no NIfTI file")
+    if not args.pair:
+        from nilearn.datasets import GM_MNI152_FILE_PATH, MNI152_FILE_PATH
+
+        args.pair = [Path(MNI152_FILE_PATH), Path(GM_MNI152_FILE_PATH)]
+    args.programs = args.programs.resolve()
+    return args
+
+
+def main() -> None:
+    args = parse_arguments()
+    if "kernels" in args.parts:
+        show(in_process(args, "grid", "kernels"), args.device)
+        if args.device == "cpu":
+            show(cpu_ceilings(), args.device)
+            show(in_process(args, "grid", threads=1), args.device)
+        elif importlib.util.find_spec("torch"):
+            print("\nPyTorch")
+            show(gpu_ceilings(), args.device)
+    if "call" in args.parts:
+        show(in_process(args, "call"), args.device)
+    with tempfile.TemporaryDirectory() as work:
+        if "process" in args.parts:
+            show(whole_process(args, Path(work)), args.device)
+        if "peers" in args.parts:
+            standings = list(race(args, Path(work)))
+            if args.chart:
+                draw_chart(standings, args.chart)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+ninefold_add_tests(pipeline ninefold_pipeline ninefold_kernels)

@@ -1,0 +1,95 @@
+#include "pipeline/global_search.h"
+#include "pipeline/intensity_score.h"
+#include "pipeline/orientation_score.h"
+#include "tests/support/phantom.h"
+
+namespace ninefold::testing {
+namespace {
+
+class Scores : public Phantoms {
+ protected:
+  /// The error of the analytic gradient against central differences, relative to its length, with
+  /// each parameter measured in the millimetres that it moves the probe.
+  static double gradient_error(const PoseSpace& space, const Objective& objective,
+                               const Pose& pose) {
+    constexpr double kNudgeMm = 0.05;
+    const Step per_mm = space.metric(pose).diagonal().cwiseSqrt().cwiseInverse();
+    std::vector<Trial> trials{trial_at(space, pose)};
+    for (int i = 0; i < 24; ++i) {
+      const Step step = (i % 2 == 0 ? kNudgeMm : -kNudgeMm) * per_mm[i / 2] * Step::Unit(i / 2);
+      trials.push_back({space.place(space.moved(pose, step)), trials.front().anchor});
+    }
+    const std::vector<PlacedScore> scores = objective(trials);
+    Step differences;
+    for (int i = 0; i < 12; ++i) {
+      differences[i] = (scores[2 * i + 1].value - scores[2 * i + 2].value) / (2 * kNudgeMm);
+    }
+    return (space.gradient(pose, scores[0]).cwiseProduct(per_mm) - differences).norm() /
+           differences.norm();
+  }
+
+  /// Calls check(pairing) with each scan as the probe, and each order of rotation and dilation.
+  template <class Check>
+  void each_pairing(const Check& check) {
+    const Subject fixed(backend(), {fixed_});
+    const Subject moving(backend(), {moved(pose(far_))});
+    for (const ScaleAxes axes : {ScaleAxes::fixed, ScaleAxes::moving}) {
+      Model model;
+      model.scale_axes = axes;
+      const Pairing pairing = make_pairing(fixed, moving, model, 0);
+      check(pairing);
+      check(swapped(pairing));
+    }
+  }
+};
+INSTANTIATE_TEST_SUITE_P(Pipeline, Scores, both_devices(), backend_label);
+
+TEST_P(Scores, AnalyticGradientsMatchFiniteDifferences) {
+  each_pairing([&](const Pairing& pairing) {
+    const PoseSpace& space = pairing.space;
+    const Pose off = space.pose_of(pose(far_) * pose(near_));
+    const CoarseFeatures features = coarse_features(backend(), pairing, 6);
+    const auto points =
+        feature_points(backend(), *pairing.probe, features.probe, 4, space.probe_centre_mm);
+    EXPECT_LT(gradient_error(space, orientation_score(backend(), points, features.other), off),
+              0.01);
+    const IntensityLevel level(backend(), pairing, around_foreground(*pairing.other, 30), 4, 3000);
+    for (const Metric metric : {Metric::ncc, Metric::cr, Metric::nmi}) {
+      EXPECT_LT(gradient_error(space, level.objective(metric), off), 0.01)
+          << static_cast<int>(metric);
+    }
+  });
+}
+
+TEST_P(Scores, TheGridsBestPeakIsTheNodeBesideTheTruthHoweverItIsTiled) {
+  each_pairing([&](const Pairing& pairing) {
+    const GridPlan plan = plan_grid(pairing, density_for(Effort::fast)).value_or(GridPlan{});
+    const CoarseFeatures features = coarse_features(backend(), pairing, plan.step_mm);
+    PeakSearch search{0, 20, 1L << 30, 0, ProductScorer(backend(), pairing, plan, features), {}};
+    const std::vector<Peak> whole = search_peaks(backend(), plan.shape, search);
+    EXPECT_LT(
+        error_mm(pairing.space.moving_from_fixed(plan.pose_at(whole.front().node)), pose(far_)),
+        20);
+    search.memory_budget = plan.candidate_count() * 2;  // Half of what it needs.
+    const auto nodes = [](const Peak& peak) {
+      return std::tuple(peak.score, peak.node.rotation, peak.node.dilation, peak.node.translation);
+    };
+    EXPECT_TRUE(
+        std::ranges::equal(search_peaks(backend(), plan.shape, search), whole, {}, nodes, nodes));
+  });
+}
+
+TEST_P(Scores, ThePlannerThinsTheGridToItsBudget) {
+  each_pairing([&](const Pairing& pairing) {
+    Density density = density_for(Effort::thorough);
+    const GridPlan full = plan_grid(pairing, density).value_or(GridPlan{});
+    density.budget_flop = full.flop() / 20;
+    const GridPlan thin = plan_grid(pairing, density).value_or(GridPlan{});
+    EXPECT_LE(thin.flop(), density.budget_flop);
+    EXPECT_GT(thin.step_mm, full.step_mm);
+    EXPECT_EQ(thin.rotations.size(), full.rotations.size());
+  });
+}
+
+}  // namespace
+}  // namespace ninefold::testing
