@@ -128,48 +128,39 @@ std::vector<Note> doubts(std::span<const Finalist> ranked) {
   const Finalist& winner = ranked.front();
   std::vector<Note> notes;
   const double sharp = sharpness(winner);
-  std::vector<Candidate> cs;
-  std::vector<std::vector<double>> x;
-  for (auto& f : ranked) {
-    cs.push_back({winner.pairing->space.pose_of(f.moving_from_fixed()), f.score});
-    x.push_back({f.correlation.total, f.correlation.mean, f.correlation.patches, sharp,
-                 winner.distance_mm(f.moving_from_fixed()) / winner.pairing->placed_radius_mm(),
-                 f.pose.log_scale.cwiseAbs().maxCoeff()});
+  const std::span<const Finalist> rivals = ranked.subspan(1);
+  const auto describe = [&](auto rival) {
+    return std::format("Rival {}, {:.3g} mm away,", rival - rivals.begin() + 1,
+                       winner.distance_mm(rival->moving_from_fixed()));
+  };
+  constexpr std::string_view kRemedy =
+      "Compare them in the report; --pick takes a rival, and a mask or --max-rotation rules one "
+      "out.";
+  const auto closest = std::ranges::max_element(rivals, {}, &Finalist::score);
+  if (closest != rivals.end() && closest->score > kCloseRival * winner.score) {
+    notes.push_back({"close_rival", std::format("{} scores {:.0f} % as well. {}", describe(closest),
+                                                100 * closest->score / winner.score, kRemedy)});
   }
-}
-const std::span<const Finalist> rivals = ranked.subspan(1);
-const auto describe = [&](auto rival) {
-  return std::format("Rival {}, {:.3g} mm away,", rival - rivals.begin() + 1,
-                     winner.distance_mm(rival->moving_from_fixed()));
-};
-constexpr std::string_view kRemedy =
-    "Compare them in the report; --pick takes a rival, and a mask or --max-rotation rules one "
-    "out.";
-const auto closest = std::ranges::max_element(rivals, {}, &Finalist::score);
-if (closest != rivals.end() && closest->score > kCloseRival * winner.score) {
-  notes.push_back({"close_rival", std::format("{} scores {:.0f} % as well. {}", describe(closest),
-                                              100 * closest->score / winner.score, kRemedy)});
-}
-const auto brightest =
-    std::ranges::max_element(rivals, {}, [](const Finalist& f) { return f.correlation.total; });
-if (brightest != rivals.end() && brightest->correlation.total > winner.correlation.total) {
-  notes.push_back(
-      {"scores_disagree",
-       std::format("{} fits the intensities as well or better, though not the edges. {}",
-                   describe(brightest), kRemedy)});
-}
-// Unrelated scans fit about equally badly in many ways.
-const bool is_blunt = sharp < kBlunt && winner.correlation.mean < kModestCorrelation;
-if (sharp < kChance || winner.correlation.mean < kLeastCorrelation ||
-    (is_blunt && !notes.empty())) {
-  notes.insert(notes.begin(), poor_fit());
-} else if (rivals.empty() &&
-           (sharp < kSharpAlone || winner.correlation.mean < 2 * kLeastCorrelation)) {
-  notes.push_back({"weak_fit",
-                   "The fit is not sharp enough to trust with no rival to compare it "
-                   "with. Search without --local or --grid, or check it by eye."});
-}
-return notes;
+  const auto brightest =
+      std::ranges::max_element(rivals, {}, [](const Finalist& f) { return f.correlation.total; });
+  if (brightest != rivals.end() && brightest->correlation.total > winner.correlation.total) {
+    notes.push_back(
+        {"scores_disagree",
+         std::format("{} fits the intensities as well or better, though not the edges. {}",
+                     describe(brightest), kRemedy)});
+  }
+  // Unrelated scans fit about equally badly in many ways.
+  const bool is_blunt = sharp < kBlunt && winner.correlation.mean < kModestCorrelation;
+  if (sharp < kChance || winner.correlation.mean < kLeastCorrelation ||
+      (is_blunt && !notes.empty())) {
+    notes.insert(notes.begin(), poor_fit());
+  } else if (rivals.empty() &&
+             (sharp < kSharpAlone || winner.correlation.mean < 2 * kLeastCorrelation)) {
+    notes.push_back({"weak_fit",
+                     "The fit is not sharp enough to trust with no rival to compare it "
+                     "with. Search without --local or --grid, or check it by eye."});
+  }
+  return notes;
 }
 
 void judge(const Answer& answer, std::span<const Finalist> ranked, double mirror_score,

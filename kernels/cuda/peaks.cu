@@ -54,7 +54,9 @@ __global__ void __launch_bounds__(kPeakThreads)
     for (int z = 0; z < kTileZ + 2; ++z) {
       const unsigned level = origin.z + z - 1;  // -1 wraps to beyond the box.
       const unsigned cell = level * plane_cells + top.y * fitness.box.x + top.x;
-      const int column = level >= depth ? -1 : Sparse ? __ldg(fitness.column_of_cell + cell) : cell;
+      const int column = level >= depth ? -1
+                         : Sparse       ? __ldg(fitness.column_of_cell + cell)
+                                        : static_cast<int>(cell);
       tile[z][y + j][x] = column >= 0 ? __ldg(scores + column) : -INFINITY;
     }
   }
