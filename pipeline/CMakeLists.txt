@@ -8,3 +8,4 @@ target_compile_definitions(ninefold_pipeline PUBLIC NINEFOLD_VERSION="${PROJECT_
 add_subdirectory(io)
 add_subdirectory(report)
 add_subdirectory(jobs)
+add_subdirectory(cohort)

@@ -1,5 +1,13 @@
 find_package(Boost REQUIRED CONFIG COMPONENTS program_options)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+# Reading options, which the Python package shares.
+set(options arguments.cpp device_options.cpp register_options.cpp suggestion.cpp)
+add_library(ninefold_options STATIC ${options})
+target_link_libraries(ninefold_options PUBLIC ninefold_jobs Boost::program_options)
+
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(REMOVE_ITEM sources ${options})
 add_executable(ninefold ${sources})
-target_link_libraries(ninefold PRIVATE ninefold_jobs Boost::program_options)
+target_link_libraries(ninefold PRIVATE ninefold_options ninefold_cohort)
+set_target_properties(ninefold PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(batch.cpp check.cpp perturb.cpp PROPERTIES UNITY_GROUP cohort)

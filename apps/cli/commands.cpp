@@ -7,10 +7,14 @@ Command register_command();
 Command apply_command();
 Command convert_command();
 Command info_command();
+Command batch_command();
+Command perturb_command();
+Command check_command();
 
 std::span<const Command> commands() {
   static const std::vector<Command> table = {register_command(), apply_command(), convert_command(),
-                                             info_command()};
+                                             info_command(),     batch_command(), perturb_command(),
+                                             check_command()};
   return table;
 }
 

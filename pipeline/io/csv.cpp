@@ -67,8 +67,10 @@ class RowScanner {
 
 bool names_column(std::string_view title, std::string_view name) {
   const std::string lower = lower_case(title.substr(title.starts_with('#') ? 1 : 0));
-  const std::string_view word = trim(std::string_view(lower).substr(0, lower.find_first_of("([")));
-  return word == name;
+  const auto spells = [&](std::string_view text) {
+    return split(text, " _-()[]") == split(name, "_");
+  };
+  return spells(lower) || spells(std::string_view(lower).substr(0, lower.find_first_of("([")));
 }
 
 bool may_group_thousands(std::string_view number) {

@@ -22,7 +22,8 @@ struct CsvTable {
   std::vector<Row> rows;
   char delimiter = ',';
 
-  /// By its name in lower case. Case, and a unit such as " (mm)", are ignored in the header.
+  /// By its name in lower case. The header may differ in case, have a space or a hyphen for an
+  /// underscore, and add a unit such as " (mm)".
   [[nodiscard]] std::optional<std::size_t> find_column(std::string_view name) const;
   /// These columns' numbers, row by row, with decimal points or decimal commas. Throws InputError,
   /// with the line, for any other cell, or if both marks occur, since one then groups thousands.

@@ -1,0 +1,116 @@
+#include "pipeline/cohort/perturb.h"
+
+#include <format>
+#include <limits>
+
+#include "apps/cli/console.h"
+#include "apps/cli/file_options.h"
+#include "apps/cli/register_options.h"
+#include "ninefold/error.h"
+#include "pipeline/device.h"
+#include "pipeline/io/output_file.h"
+#include "pipeline/jobs/output_folder.h"
+
+namespace ninefold::cli {
+namespace {
+
+cohort::Perturbation read_perturbation(const Arguments& arguments) {
+  cohort::Perturbation how;
+  if (const auto value = arguments.find("dof")) {
+    how.dof = value->choice<int>({{"6", 6}, {"7", 7}, {"9", 9}});
+  }
+  // The limits are spelled as register's are.
+  const Model limits = read_register_options(arguments).options.model;
+  how.max_rotation_deg = limits.max_rotation_deg.value_or(how.max_rotation_deg);
+  how.max_translation_mm = limits.max_translation_mm;
+  if (how.dof == 6) {
+    refuse_options(arguments, {"scale-range"}, "with --dof 6");
+  } else if (arguments.has("scale-range")) {
+    how.min_scale = limits.min_scale;
+    how.max_scale = limits.max_scale;
+  }
+  if (const auto value = arguments.find("seed")) {
+    how.seed = value->integer(0, std::numeric_limits<std::int64_t>::max());
+  }
+  if (const auto value = arguments.find("voxel-size")) {
+    how.voxel_mm = io::parse_spacing(value->text());
+  }
+  if (const auto value = arguments.find("slab")) {
+    how.slab_mm = value->positive_number();
+  }
+  if (const auto value = arguments.find("noise")) {
+    how.noise = value->number();
+    if (how.noise < 0 || how.noise > 1) {
+      value->refuse("a number from 0 to 1");
+    }
+  }
+  how.invert = arguments.has("invert");
+  return how;
+}
+
+cohort::Perturbed perturb_file(const jobs::ImageFile& file, const Image& image,
+                               const cohort::Perturbation& how) {
+  // On the CPU, so that a seed gives the same voxels with and without a GPU.
+  const auto backend = open_backend({Device::Kind::cpu, 0, std::nullopt});
+  try {
+    return cohort::perturb(*backend, image, how);
+  } catch (const InputError& error) {
+    throw InputError(file.path.string() + ": " + error.what());
+  }
+}
+
+ExitStatus run_perturb(const Arguments& arguments, Console& console) {
+  const cohort::Perturbation how = read_perturbation(arguments);
+  const std::filesystem::path folder = arguments.require("output").text();
+  jobs::ImageFile file = read_image_file(arguments, "IMAGE", "").value();
+  if (const auto value = arguments.find("frame")) {
+    file.read.frame = io::parse_frame(value->text());
+  }
+  const auto [image, header] = io::read_image(file.path, file.read);
+  for (const Note& warning : header.warnings) {
+    console.warn(warning.message);
+  }
+  const jobs::OutputFolder created(folder);
+  const std::array outputs{folder / "moving.nii.gz", folder / "truth.tfm"};
+  io::check_outputs(outputs, header.files);
+
+  const cohort::Perturbed made = perturb_file(file, image, how);
+  io::write_image(outputs[0], made.moving, header.value_type());
+  io::write_transform("itk:" + outputs[1].string(), made.moving_from_fixed);
+  return ExitStatus::done;
+}
+
+}  // namespace
+
+Command perturb_command() {
+  return {
+      .name = "perturb",
+      .summary = "Make a test case with a known answer from any scan.",
+      .description =
+          "Turns, shifts and stretches the scan at random, and scans it again into "
+          "DIR/moving.nii.gz. DIR/truth.tfm is the transform that registers that to IMAGE.",
+      .operands = {{"IMAGE", "An image file or a DICOM folder."}},
+      .groups = {{"The case",
+                  {{"output", "DIR", "Where to write it.", 'o'},
+                   {"seed", "N", "The same seed gives the same case. Default: 0."}}},
+                 {"The pose",
+                  {{"dof", "6|7|9", "No scale, one, or one for each axis. Default: 9."},
+                   {"max-rotation", "DEG", "Default: any rotation."},
+                   {"max-translation", "MM", "Default: half of the anatomy's radius."},
+                   {"scale-range", "LOW:HIGH", "Default: 0.85:1.18."}}},
+                 {"The new scan",
+                  {{"voxel-size", "X,Y,Z", "In mm. Default: cubes as large as the image's voxels."},
+                   {"slab", "MM", "Keep only the middle slices, to this thickness."},
+                   {"noise", "SHARE", "Its deviation, of the range of values. Default: 0.02."},
+                   {"invert", "", "Change the contrast: bright tissue turns dark."}}},
+                 {"Reading IMAGE",
+                  {{"frame", "N|mean", "Of a 4-D file. Default: 0, with a warning."},
+                   {"series", "NUMBER|UID", "Of a DICOM folder that holds several."},
+                   {"spacing", "X,Y,Z", "The voxel size, if the file has none or a wrong one."}}}},
+      .examples = {{"Make a case:", "ninefold perturb t1.nii.gz -o case --seed 7"},
+                   {"A rigid case, with thick slices in another contrast:",
+                    "ninefold perturb t1.nii.gz -o thick --dof 6 --voxel-size 1,1,5 --invert"}},
+      .run = run_perturb};
+}
+
+}  // namespace ninefold::cli

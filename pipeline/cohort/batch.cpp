@@ -1,0 +1,240 @@
+#include "pipeline/cohort/batch.h"
+
+#include <algorithm>
+#include <fstream>
+
+#include "pipeline/io/output_file.h"
+#include "pipeline/io/refuse.h"
+#include "pipeline/io/transform_file.h"
+#include "pipeline/jobs/output_folder.h"
+#include "pipeline/report/json.h"
+#include "pipeline/report/names.h"
+#include "pipeline/report/snapshot.h"
+
+namespace ninefold::cohort {
+namespace {
+
+namespace fs = std::filesystem;
+using report::Json;
+using Cells = std::map<std::string, std::string>;
+
+constexpr std::string_view kFolderFormat = "1";
+constexpr std::size_t kMaxIdBytes = 200;
+
+struct OutputKind {
+  std::string_view word;
+  std::string_view file;
+  jobs::Outputs::Paths jobs::Outputs::* paths;
+};
+constexpr auto kOutputKinds =
+    std::to_array<OutputKind>({{"transform", "transform.tfm", nullptr},
+                               {"image", "resampled.nii.gz", &jobs::Outputs::images},
+                               {"json", "result.json", &jobs::Outputs::results},
+                               {"report", "report.html", &jobs::Outputs::reports},
+                               {"snapshot", "snapshot.png", &jobs::Outputs::snapshots},
+                               {"fitness", "fitness.nrrd", &jobs::Outputs::fitness}});
+
+jobs::Outputs outputs_in(const fs::path& folder, const std::set<std::string>& files) {
+  jobs::Outputs outputs;
+  for (const OutputKind& kind : kOutputKinds) {
+    if (!files.contains(std::string(kind.file))) {
+      continue;
+    }
+    if (kind.paths != nullptr) {
+      (outputs.*kind.paths).push_back(folder / kind.file);
+    } else {
+      outputs.transforms.push_back("itk:" + (folder / kind.file).string());
+    }
+  }
+  return outputs;
+}
+
+/// What a finished row leaves in the record folder.
+struct RowRecord {
+  std::string request;  ///< Everything that decides the answer but the inputs' contents.
+  Stamps inputs;
+  std::set<std::string> files;
+  Cells summary;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RowRecord, request, inputs, files, summary)
+
+/// A record that is missing or damaged is empty, and so matches no request.
+RowRecord read_record(const fs::path& path) {
+  try {
+    return Json::parse(std::ifstream(path)).get<RowRecord>();
+  } catch (const Json::exception&) {
+    return {};
+  }
+}
+
+std::string request_of(const jobs::RegisterJob& job) {
+  const Image blank(Grid{.size = {1, 1, 1}}, std::vector<float>(1));
+  Json options = report::describe({{blank}, {blank}, job.options, {}})["options"];
+  if (job.init) {
+    const fs::path file = io::transform_path(*job.init);
+    const std::string prefix = job.init->substr(0, job.init->size() - file.string().size());
+    options["init"] = prefix + fs::weakly_canonical(fs::absolute(file)).string();
+  }
+  return report::to_text({source_key(job.fixed), source_key(job.moving), options}, -1);
+}
+
+Cells named_cells(const Pair& pair) {
+  return {{"id", pair.id}, {"fixed", pair.fixed.string()}, {"moving", pair.moving.string()}};
+}
+
+Cells result_cells(const Result& result) {
+  const auto number = [](double value) { return std::format("{:.6g}", value + 0.0); };
+  Cells cells{{"verdict", std::string(report::name_of(result.verdict))},
+              {"score", number(result.score)},
+              {"overlap", number(result.overlap)},
+              {"device", result.device},
+              {"seconds", std::format("{:.3f}", result.seconds.back().seconds)}};
+  if (!result.rivals.empty() && result.score > 0) {
+    cells["margin"] = number(1 - result.rivals.front().score / result.score);
+  }
+  const Parameters& nine = result.parameters;
+  auto name = report::kParameterNames.begin();
+  for (const Vector3& three : {nine.rotation_deg, nine.translation_mm, nine.scale}) {
+    for (const double value : three) {
+      cells[std::string(*name++)] = number(value);
+    }
+  }
+  for (const auto& [column, notes] :
+       {std::pair("reasons", &result.reasons), std::pair("warnings", &result.warnings)}) {
+    for (const Note& note : *notes) {
+      cells[column] += (cells[column].empty() ? "" : " ") + note.message;
+    }
+  }
+  return cells;
+}
+
+/// Removes what a killed run left, and the outputs that would contradict the new ones.
+void clear_row(const fs::path& folder, const std::set<std::string>& stale, const Stamps& inputs) {
+  for (const fs::path& path : std::vector<fs::path>(fs::directory_iterator(folder), {})) {
+    const std::string name = path.filename().string();
+    const auto is_this = [&](const auto& input) { return fs::equivalent(input.first, path); };
+    if ((name.starts_with(".ninefold-") && name.ends_with(".part")) ||
+        (stale.contains(name) && std::ranges::none_of(inputs, is_this))) {
+      fs::remove(path);
+    }
+  }
+}
+
+Outcome finish_row(const Batch& batch, const Pair& pair, Runner& runner, const Monitor& monitor) {
+  check_id(pair.id);
+  const fs::path folder = batch.folder / pair.id;
+  const fs::path record_path = batch.folder / kRecordFolder / (pair.id + ".json");
+  const fs::path thumbnail_path = batch.folder / kRecordFolder / (pair.id + ".png");
+  jobs::RegisterJob job = job_for(pair, batch.job);
+  job.outputs = outputs_in(folder, batch.files);
+
+  RowRecord old = read_record(record_path);
+  RowRecord record{request_of(job), {}, batch.files, {}};
+  const bool unchanged = old.request == record.request && are_current(old.inputs);
+  const auto is_there = [&](const std::string& file) {
+    return old.files.contains(file) && fs::exists(folder / file);
+  };
+  if (unchanged && std::ranges::all_of(batch.files, is_there) && fs::exists(thumbnail_path)) {
+    return {old.summary, true};
+  }
+
+  const jobs::OutputFolder created(folder);
+  const FinishedJob finished = runner.run(job, monitor);
+  if (unchanged) {
+    record.files.merge(old.files);
+    old.files.clear();
+  }
+  clear_row(folder, old.files, finished.inputs);
+  fs::remove(record_path);
+  const report::Record written =
+      jobs::write_job(job.outputs, finished.computed, runner.threads(), finished.started);
+  io::write_file(thumbnail_path, report::thumbnail_png(written));
+  record.inputs = finished.inputs;
+  record.summary = result_cells(written.result);
+  io::write_file(record_path, report::to_text(record, 2) + '\n');
+  return {record.summary, false};
+}
+
+}  // namespace
+
+std::set<std::string> output_files(std::string_view kinds) {
+  std::set<std::string> files;
+  const std::vector<std::string_view> words = io::split(kinds, ", ");
+  for (const std::string_view word : words.empty() ? std::vector{kinds} : words) {
+    const auto kind = std::ranges::find(kOutputKinds, word, &OutputKind::word);
+    if (kind == kOutputKinds.end()) {
+      throw InputError(std::format(
+          "--outputs: expected any of transform, image, json, report, snapshot and fitness, not "
+          "'{}'.",
+          word));
+    }
+    files.emplace(kind->file);
+  }
+  return files;
+}
+
+void check_id(const std::string& id) {
+  const std::string lower = io::lower_case(id);
+  const auto is_forbidden = [](unsigned char c) { return c < ' ' || c == '/' || c == '\\'; };
+  if (id.empty() || id.size() > kMaxIdBytes || id.starts_with('.') ||
+      std::ranges::any_of(id, is_forbidden)) {
+    throw InputError(std::format(
+        "the id '{}' cannot name a folder. Use 1 to {} bytes, with no slash, no line break and no "
+        "dot at the start",
+        io::excerpt(id), kMaxIdBytes));
+  }
+  if (lower == kRecordFolder || lower == "index.html" ||
+      (lower.starts_with("summary") && lower.ends_with(".csv"))) {
+    throw InputError(std::format("the id '{}' names one of the batch's own files. Change it", id));
+  }
+}
+
+void open_batch(const Batch& batch, std::span<const Pair> pairs) {
+  Options options = batch.job.options;
+  options.search.keep_fitness = !outputs_in(batch.folder, batch.files).fitness.empty();
+  validate(options);
+  std::set<std::string> folders;
+  for (const Pair& pair : pairs) {
+    check_id(pair.id);
+    if (!folders.insert(io::lower_case(pair.id)).second) {
+      throw InputError(std::format(
+          "the id '{}' is used twice, if case is ignored as some disks do. Give every row its own",
+          pair.id));
+    }
+  }
+  const fs::path marker = batch.folder / kRecordFolder / "format";
+  const jobs::OutputFolder created(marker.parent_path());
+  if (!fs::exists(marker)) {
+    io::write_file(marker, std::string(kFolderFormat) + '\n');
+  } else if (const std::string text = io::read_start(marker, 16); io::trim(text) != kFolderFormat) {
+    io::refuse(batch.folder, "this batch has format '{}'. Update Ninefold, or use another folder",
+               io::excerpt(io::trim(text)));
+  }
+}
+
+std::string Outcome::operator[](const std::string& column) const {
+  const auto found = cells.find(column);
+  return found == cells.end() ? "" : found->second;
+}
+
+Outcome failure(const Pair& pair, const std::string& error) {
+  Outcome outcome{named_cells(pair)};
+  outcome.cells.insert({{"verdict", "failed"}, {"error", error}});
+  return outcome;
+}
+
+Outcome run_row(const Batch& batch, const Pair& pair, Runner& runner, const Monitor& monitor) {
+  try {
+    Outcome outcome = finish_row(batch, pair, runner, monitor);
+    outcome.cells.merge(named_cells(pair));
+    return outcome;
+  } catch (const Cancelled&) {
+    throw;
+  } catch (const std::bad_alloc&) {
+    return failure(pair, "out of memory");
+  } catch (const std::exception& error) {
+    return failure(pair, error.what());
+  }
+}
+
+}  // namespace ninefold::cohort

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace ninefold::cohort {
+
+/// Any bytes as text or a quoted attribute in XML or HTML. What XML cannot hold becomes U+FFFD.
+std::string escape_markup(std::string_view text);
+/// A file's name as one step of a relative address.
+std::string escape_url(std::string_view name);
+
+}  // namespace ninefold::cohort

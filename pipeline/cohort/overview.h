@@ -1,0 +1,26 @@
+#pragma once
+
+#include "pipeline/cohort/batch.h"
+
+// The two files that show a whole batch: summary.csv and index.html.
+namespace ninefold::cohort {
+
+/// Every `count`th row, starting at `index`.
+struct Shard {
+  std::size_t index = 0;
+  std::size_t count = 1;
+};
+
+/// Throws InputError if they cannot be written, or would replace `table`.
+void check_overview(const Batch& batch, const std::optional<Shard>& shard,
+                    const std::filesystem::path& table);
+
+/// A shard writes only a summary of its own. The whole batch replaces those of any shards.
+/// Returns the file that a person should look at.
+std::filesystem::path write_overview(const Batch& batch, const std::optional<Shard>& shard,
+                                     std::vector<Outcome> outcomes);
+
+/// Such as "2 failed, 1 ambiguous, 97 confident".
+std::string tally(std::span<const Outcome> outcomes);
+
+}  // namespace ninefold::cohort

@@ -1,0 +1,97 @@
+#include "pipeline/cohort/pairs.h"
+
+#include <map>
+
+#include "pipeline/io/refuse.h"
+#include "pipeline/io/transform_file.h"
+
+namespace ninefold::cohort {
+namespace {
+
+/// A misspelt mask column would otherwise pass unseen.
+void warn_of_other_columns(PairTable& table, const std::vector<std::string_view>& known) {
+  std::vector<std::string> others = table.csv.header;
+  for (const std::string_view name : known) {
+    if (const auto column = table.csv.find_column(name)) {
+      others[*column].clear();
+    }
+  }
+  std::string names;
+  for (const std::string& name : others) {
+    if (!name.empty()) {
+      names += (names.empty() ? "" : ", ") + io::excerpt(name);
+    }
+  }
+  if (!names.empty()) {
+    table.warnings.push_back(
+        io::warning("unused_columns", table.csv.path, "these columns are not used: " + names));
+  }
+}
+
+}  // namespace
+
+std::string PairTable::cell(std::size_t row, std::string_view column) const {
+  const auto found = csv.find_column(column);
+  const std::string text = found ? csv.rows[row].cells[*found] : "";
+  // The apostrophe that keeps a spreadsheet from taking "--dof 6" for a formula.
+  return text.substr(text.starts_with('\'') && text.find_first_of("=+-@") == 1 ? 1 : 0);
+}
+
+std::string PairTable::locate(const std::string& name) const {
+  const std::string path = io::transform_path(name).string();
+  return name.empty()
+             ? ""
+             : name.substr(0, name.size() - path.size()) + (csv.path.parent_path() / path).string();
+}
+
+std::string PairTable::place(std::size_t row) const {
+  return std::format("{}: line {}", csv.path.string(), csv.rows[row].line);
+}
+
+PairTable read_pairs(const std::filesystem::path& path, std::vector<std::string_view> required,
+                     const std::vector<std::string_view>& optional) {
+  required.insert(required.begin(), {"id", "fixed", "moving"});
+  PairTable table{io::read_csv(path, required), {}, {}};
+  if (table.csv.rows.empty()) {
+    io::refuse(path, "it has no rows below its header. Add one for each pair of scans");
+  }
+  std::map<std::string, std::size_t> lines;
+  for (std::size_t row = 0; row < table.csv.rows.size(); ++row) {
+    const auto file = [&](std::string_view name) { return table.locate(table.cell(row, name)); };
+    const std::string id = table.cell(row, "id");
+    if (id.empty()) {
+      throw InputError(table.place(row) + " has no id. Give every row one of its own");
+    }
+    if (const auto [first, is_new] = lines.emplace(id, table.csv.rows[row].line); !is_new) {
+      throw InputError(std::format("{}: the id '{}' is also on line {}. Give every row its own",
+                                   table.place(row), io::excerpt(id), first->second));
+    }
+    table.pairs.push_back(
+        {id, file("fixed"), file("moving"), file("fixed_mask"), file("moving_mask"), file("init")});
+  }
+  required.insert(required.end(), {"fixed_mask", "moving_mask", "init"});
+  required.insert(required.end(), optional.begin(), optional.end());
+  warn_of_other_columns(table, required);
+  return table;
+}
+
+jobs::RegisterJob job_for(const Pair& pair, jobs::RegisterJob job) {
+  if (pair.fixed.empty() || pair.moving.empty()) {
+    throw InputError(std::format("the row names no {} scan. Fill in that cell",
+                                 pair.fixed.empty() ? "fixed" : "moving"));
+  }
+  job.fixed.path = pair.fixed;
+  job.moving.path = pair.moving;
+  if (!pair.fixed_mask.empty()) {
+    job.fixed.mask = pair.fixed_mask;
+  }
+  if (!pair.moving_mask.empty()) {
+    job.moving.mask = pair.moving_mask;
+  }
+  if (!pair.init.empty()) {
+    job.init = pair.init;
+  }
+  return job;
+}
+
+}  // namespace ninefold::cohort

@@ -1,0 +1,183 @@
+#include "pipeline/cohort/runner.h"
+
+#include <sys/stat.h>
+#include <tbb/task_arena.h>
+
+#include <algorithm>
+#include <atomic>
+#include <format>
+#include <future>
+
+#include "ninefold/error.h"
+#include "pipeline/device.h"
+#include "pipeline/io/transform_file.h"
+
+namespace ninefold::cohort {
+namespace {
+
+constexpr std::size_t kShelfScans = 2;
+// Each lane holds a pair of scans. A CPU needs one being read, one computed and one written; a GPU
+// computes a pair faster than one thread inflates or deflates it.
+constexpr std::size_t kLanesPerCpu = 3;
+constexpr std::size_t kLanesPerGpu = 8;
+
+std::string stamp_of(const std::filesystem::path& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0
+             ? std::format("{} {}.{:09}", status.st_size, status.st_mtim.tv_sec,
+                           status.st_mtim.tv_nsec)
+             : "missing";
+}
+
+}  // namespace
+
+void add_stamp(Stamps& stamps, const std::filesystem::path& path) {
+  stamps.try_emplace(std::filesystem::absolute(path).string(), stamp_of(path));
+}
+
+bool are_current(const Stamps& stamps) {
+  return std::ranges::all_of(stamps,
+                             [](const auto& file) { return stamp_of(file.first) == file.second; });
+}
+
+std::string source_key(const jobs::ScanSource& source) {
+  const auto resolved = [](const std::filesystem::path& path) {
+    std::error_code unreadable;
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path), unreadable).string();
+  };
+  const io::ReadOptions& read = source.read;
+  const Vector3 spacing = read.spacing_mm.value_or(Vector3::Zero());
+  const io::FrameChoice frame = read.frame.value_or(io::FrameChoice{.index = -1});
+  return std::format("{}\nmask {}\nseries {}\nframe {} {}\nspacing {} {} {}", resolved(source.path),
+                     source.mask ? resolved(*source.mask) : "", read.series.value_or(""),
+                     frame.index, frame.mean, spacing.x(), spacing.y(), spacing.z());
+}
+
+/// A scan that is read by the first job to need it, and prepared once on each back end.
+class Runner::HeldScan {
+ public:
+  struct Reading {
+    jobs::LoadedScan loaded;
+    Stamps stamps;
+    std::map<const Backend*, std::shared_ptr<const Subject>> subjects;
+  };
+
+  std::shared_ptr<Reading> read(const jobs::ScanSource& source) {
+    const std::scoped_lock lock(reading_);
+    if (!latest_ || !are_current(latest_->stamps)) {
+      Stamps stamps;  // Taken first, so that a change during the reading shows.
+      add_stamp(stamps, source.path);
+      add_stamp(stamps, source.mask.value_or(source.path));
+      latest_ = std::make_shared<Reading>(Reading{jobs::load_scan(source), stamps, {}});
+      for (const auto& file : latest_->loaded.header.files) {
+        add_stamp(latest_->stamps, file);
+      }
+    }
+    return latest_;
+  }
+
+  jobs::PreparedScan prepared(Backend& backend, Reading& reading) {
+    const std::scoped_lock lock(preparing_);
+    auto& subject = reading.subjects[&backend];
+    if (!subject) {
+      subject = jobs::prepare_scan(backend, reading.loaded).subject;
+    }
+    return {reading.loaded, subject};
+  }
+
+ private:
+  std::mutex reading_;
+  std::mutex preparing_;
+  std::shared_ptr<Reading> latest_;
+};
+
+Runner::Runner(const Device& device, Gpus gpus)
+    : threads_(thread_count(device)), backends_{open_backend(device)} {
+  const bool on_gpu = backend_name(*backends_.front()).starts_with("cuda");
+  const auto count = on_gpu && gpus == Gpus::all ? std::ssize(survey_gpus().names) : 0;
+  for (int index = 1; index < count; ++index) {
+    // A further GPU that is full, or another's, comes back as the CPU and is left out.
+    auto backend = open_backend({Device::Kind::automatic, index, device.threads});
+    if (backend_name(*backend).starts_with("cuda")) {
+      backends_.push_back(std::move(backend));
+    }
+  }
+  for (const auto& backend : backends_) {
+    free_.push_back(backend.get());
+  }
+  lanes_ = std::clamp<std::size_t>(threads_, backends_.size(),
+                                   on_gpu ? kLanesPerGpu * backends_.size() : kLanesPerCpu);
+}
+
+std::shared_ptr<Backend> Runner::lease() {
+  std::unique_lock lock(mutex_);
+  returned_.wait(lock, [&] { return !free_.empty(); });
+  Backend* const taken = free_.back();
+  free_.pop_back();
+  lock.unlock();
+  return {taken, [this](Backend* backend) {
+            const std::scoped_lock relock(mutex_);
+            free_.push_back(backend);
+            returned_.notify_one();
+          }};
+}
+
+std::shared_ptr<Runner::HeldScan> Runner::hold(Shelf& shelf, const jobs::ScanSource& source) {
+  // The path as typed counts too, since results quote it.
+  const std::string key = source.path.string() + '\n' + source_key(source);
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = std::ranges::find(shelf, key, &Shelf::value_type::first);
+      found != shelf.end()) {
+    shelf.splice(shelf.begin(), shelf, found);
+  } else {
+    shelf.emplace_front(key, std::make_shared<HeldScan>());
+    shelf.resize(std::min(shelf.size(), kShelfScans));
+  }
+  return shelf.front().second;
+}
+
+FinishedJob Runner::run(const jobs::RegisterJob& job, const Monitor& monitor) {
+  const auto started = std::chrono::steady_clock::now();
+  jobs::check_job(job);
+  const auto fixed = hold(fixed_shelf_, job.fixed);
+  const auto moving = hold(moving_shelf_, job.moving);
+  tbb::task_arena arena(threads_);
+  const auto fixed_file = arena.execute([&] { return fixed->read(job.fixed); });
+  const auto moving_file = arena.execute([&] { return moving->read(job.moving); });
+  Stamps inputs = fixed_file->stamps;
+  inputs.insert(moving_file->stamps.begin(), moving_file->stamps.end());
+  if (job.init) {
+    add_stamp(inputs, io::transform_path(*job.init));
+  }
+  const std::chrono::duration<double> load = std::chrono::steady_clock::now() - started;
+
+  const std::shared_ptr<Backend> backend = lease();
+  if (monitor.stop.stop_requested()) {
+    throw Cancelled();
+  }
+  jobs::ComputedJob computed =
+      jobs::compute_job(job, *backend, fixed->prepared(*backend, *fixed_file),
+                        moving->prepared(*backend, *moving_file), monitor);
+  auto& seconds = computed.record.result.seconds;
+  seconds.insert(seconds.begin(), {"load", load.count()});
+  return {std::move(computed), fixed_file->loaded.scan, std::move(inputs), started};
+}
+
+void Runner::for_each(std::size_t count, const std::function<void(std::size_t)>& task) const {
+  std::atomic<std::size_t> next = 0;
+  const auto lane = [&] {
+    try {
+      for (std::size_t i = next++; i < count; i = next++) {
+        task(i);
+      }
+    } catch (...) {
+      next = count;
+      throw;
+    }
+  };
+  std::vector<std::future<void>> lanes(std::min(lanes_, count));
+  std::ranges::generate(lanes, [&] { return std::async(std::launch::async, lane); });
+  std::ranges::for_each(lanes, &std::future<void>::get);
+}
+
+}  // namespace ninefold::cohort
