@@ -11,7 +11,14 @@ from pathlib import Path
 # Parsing these would take most of each file's time, so it is done once.
 COMMON_HEADERS = ["Eigen/Geometry", "chrono", "filesystem", "format", "random", "ranges"]
 # A precompiled header serves only files that agree with it on these.
-COMMON_FLAGS = ["-O2", "-fPIC", "-fmath-errno", "-ftrapping-math", "-ffp-contract=on"]
+COMMON_FLAGS = [
+    "-O2",
+    "-fPIC",
+    "-fmath-errno",
+    "-ftrapping-math",
+    "-ffp-contract=on",
+    "-fopenmp-simd",
+]
 
 
 def compile_commands(build: Path) -> dict[Path, list[str]]:
