@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
 project(ninefold VERSION 0.1.0 LANGUAGES C CXX) # ITK's HDF5 look-up needs C.
 
+set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where libraries are installed, within the prefix")
+include(GNUInstallDirs)
 include(CheckLanguage)
 if(NOT DEFINED NINEFOLD_CUDA)
   check_language(CUDA)
@@ -10,6 +12,7 @@ if(CMAKE_CUDA_COMPILER)
 endif()
 option(NINEFOLD_CUDA "Build the CUDA back end" ${cuda_found})
 option(NINEFOLD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(NINEFOLD_PYTHON "Build the Python package" ${NINEFOLD_TESTS})
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release)
@@ -21,6 +24,8 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_BUILD_RPATH ${PROJECT_BINARY_DIR}/lib) # For the module that loads on demand.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 # Only the kernels gain from -O3; elsewhere it costs compile time and buys nothing.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow>")
@@ -42,6 +47,7 @@ add_subdirectory(transforms)
 add_subdirectory(kernels)
 add_subdirectory(pipeline)
 add_subdirectory(apps)
+add_subdirectory(packaging)
 if(NINEFOLD_TESTS)
   enable_testing()
   add_subdirectory(tests)

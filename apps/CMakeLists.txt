@@ -1,2 +1,5 @@
 add_subdirectory(cli)
 add_subdirectory(bench)
+if(NINEFOLD_PYTHON)
+  add_subdirectory(python)
+endif()

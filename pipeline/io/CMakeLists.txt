@@ -34,5 +34,3 @@ add_dependencies(ninefold_io ninefold_itk)
 target_compile_definitions(ninefold_io PRIVATE
   NINEFOLD_ITK_MODULE="$<TARGET_FILE_NAME:ninefold_itk>"
   NINEFOLD_IO_LIBRARIES="ITK ${ITK_VERSION}, zlib-ng ${zlib-ng_VERSION}")
-target_link_options(ninefold_io INTERFACE
-  "$<BUILD_INTERFACE:$<HOST_LINK:LINKER:-rpath,$<TARGET_FILE_DIR:ninefold_itk>>>")

@@ -91,6 +91,11 @@ struct LoadedImage {
   ImageHeader header;
 };
 LoadedImage read_image(const std::filesystem::path& path, const ReadOptions& options = {});
+/// The same for an image in memory, which messages call `name`. The result has voxels of its own.
+LoadedImage copy_image(const StoredImage& image, const std::filesystem::path& name,
+                       const ReadOptions& options = {});
+/// Likewise, but it copies the voxels only if one has to change.
+Image with_clean_background(const Image& image);
 
 /// The value that stands for "nothing here" in this image: air in CT, and usually 0 otherwise.
 float background_value(const Image& image);

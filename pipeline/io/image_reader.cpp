@@ -120,6 +120,25 @@ FrameChoice choose_frame(ImageHeader& header, const fs::path& path, const ReadOp
   return choice;
 }
 
+/// Picks out NaN, infinity and CT padding.
+auto is_void(const Background& background) {
+  const float lowest = background.is_air ? kPaddingBelowHu : std::numeric_limits<float>::lowest();
+  return [lowest](float value) {
+    return !(value >= lowest && value <= std::numeric_limits<float>::max());
+  };
+}
+
+LoadedImage load_frame(ImageSource source, const fs::path& path, const ReadOptions& options) {
+  const Voxels floats = read_floats(source, path, choose_frame(source.header, path, options));
+  const std::span<float> values = floats.as<float>();
+  const Background background = find_background(values, source.header.grid.size);
+  if (background.is_air || !is_integer(source.header.type)) {
+    std::ranges::replace_if(values, is_void(background), background.value);
+  }
+  Image image(source.header.grid, std::shared_ptr<const float>(floats.memory(), values.data()));
+  return {.image = std::move(image), .header = std::move(source.header)};
+}
+
 }  // namespace
 
 FrameChoice parse_frame(std::string_view text) {
@@ -163,19 +182,27 @@ StoredImage read_stored(const fs::path& path, const ReadOptions& options) {
 }
 
 LoadedImage read_image(const fs::path& path, const ReadOptions& options) {
-  ImageSource source = open_image(path, options);
-  const Voxels floats = read_floats(source, path, choose_frame(source.header, path, options));
-  const std::span<float> values = floats.as<float>();
-  const Background background = find_background(values, source.header.grid.size);
-  if (background.is_air || !is_integer(source.header.type)) {
-    const float lowest = background.is_air ? kPaddingBelowHu : std::numeric_limits<float>::lowest();
-    for (float& value : values) {
-      value =
-          value >= lowest && value <= std::numeric_limits<float>::max() ? value : background.value;
-    }
+  return load_frame(open_image(path, options), path, options);
+}
+
+LoadedImage copy_image(const StoredImage& image, const fs::path& name, const ReadOptions& options) {
+  const VoxelDecoder copy = [&] {
+    Voxels voxels(image.voxels.type(), image.voxels.count());
+    std::ranges::copy(image.voxels.bytes(), voxels.bytes().begin());
+    return voxels;
+  };
+  return load_frame({image.header, copy, true, {}}, name, options);
+}
+
+Image with_clean_background(const Image& image) {
+  const Background background = find_background(image.voxels(), image.grid().size);
+  if (std::ranges::none_of(image.voxels(), is_void(background))) {
+    return image;
   }
-  Image image(source.header.grid, std::shared_ptr<const float>(floats.memory(), values.data()));
-  return {.image = std::move(image), .header = std::move(source.header)};
+  std::vector<float> values(image.voxels().size());
+  std::ranges::replace_copy_if(image.voxels(), values.begin(), is_void(background),
+                               background.value);
+  return {image.grid(), std::move(values)};
 }
 
 float background_value(const Image& image) {

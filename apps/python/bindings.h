@@ -1,0 +1,41 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "apps/cli/arguments.h"
+#include "pipeline/cohort/runner.h"
+
+// ninefold._core, which is private: the package's Python files are the interface.
+namespace ninefold::python {
+
+namespace nb = nanobind;
+using Path = std::filesystem::path;
+using Rows = std::array<std::array<double, 4>, 4>;
+using ImageArgument = std::variant<io::StoredImage, Path>;
+/// Options as the command line spells them. Like paths, they are converted as file names are.
+using Words = std::vector<Path>;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+/// Throws InputError, starting with `subject`, unless the matrix is affine and invertible.
+Affine to_affine(const Rows& rows, std::string_view subject);
+Rows to_rows(const Affine& affine);
+/// Text that may quote a file name, which need not be UTF-8.
+nb::object to_python(std::string_view text);
+
+/// Any of the options that say how to register.
+cli::Arguments read_words(const Words& words);
+/// Takes the GIL to look for Ctrl-C and to call `progress`, which may be None.
+Monitor monitor_for(nb::handle progress);
+
+void bind_images(nb::module_& module);
+void bind_registration(nb::module_& module);
+void bind_batch(nb::module_& module);
+
+}  // namespace ninefold::python

@@ -1,0 +1,92 @@
+#include <format>
+
+#include "apps/cli/device_options.h"
+#include "apps/cli/register_options.h"
+#include "apps/python/bindings.h"
+#include "ninefold/error.h"
+#include "pipeline/io/transform_file.h"
+
+namespace ninefold::python {
+
+Affine to_affine(const Rows& rows, std::string_view subject) {
+  Affine affine;
+  for (int row = 0; row < 4; ++row) {
+    affine.matrix().row(row) = Eigen::RowVector4d(rows.at(row).data());
+  }
+  if (!affine.matrix().allFinite() || affine.linear().determinant() == 0 ||
+      !affine.matrix().row(3).isApprox(Eigen::RowVector4d::UnitW(), 1e-9)) {
+    throw InputError(
+        std::format("{} must be finite and invertible, with 0 0 0 1 as its last row", subject));
+  }
+  affine.makeAffine();
+  return affine;
+}
+
+Rows to_rows(const Affine& affine) {
+  Rows rows{};
+  for (int row = 0; row < 4; ++row) {
+    Eigen::RowVector4d::Map(rows.at(row).data()) = affine.matrix().row(row);
+  }
+  return rows;
+}
+
+nb::object to_python(std::string_view text) {
+  return nb::steal(PyUnicode_DecodeUTF8(std::string(text).c_str(), std::ssize(text), "replace"));
+}
+
+cli::Arguments read_words(const Words& words) {
+  return {{"register", "", "", {}, cli::with_register_options({}), {}},
+          {words.begin(), words.end()}};
+}
+
+Monitor monitor_for(nb::handle progress) {
+  return {[progress](std::string_view stage, double fraction) {
+            const nb::gil_scoped_acquire gil;
+            if (PyErr_CheckSignals() != 0) {
+              throw nb::python_error();
+            }
+            if (!progress.is_none()) {
+              progress(to_python(stage), fraction);
+            }
+          },
+          {}};
+}
+
+namespace {
+
+void translate(const std::exception_ptr& thrown, void* input_error) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const InputError& error) {
+    PyErr_SetObject(static_cast<PyObject*>(input_error), to_python(error.what()).ptr());
+  } catch (const std::system_error& error) {
+    PyErr_SetObject(PyExc_OSError,
+                    nb::make_tuple(error.code().value(), to_python(error.what())).ptr());
+  }
+}
+
+void bind(nb::module_& module) {
+  // A Dask worker or a notebook may end with engines and results still in use.
+  nb::set_leak_warnings(false);
+  module.attr("version") = NINEFOLD_VERSION;
+  PyObject* input_error = PyErr_NewExceptionWithDoc(
+      "ninefold.InputError", "Bad arguments or input. The message says what to change.",
+      PyExc_ValueError, nullptr);
+  module.attr("InputError") = nb::handle(input_error);
+  nb::register_exception_translator(translate, input_error);
+
+  nb::class_<cohort::Runner>(module, "Engine")
+      .def("__init__", [](cohort::Runner* self, const Words& words) {
+        const nb::gil_scoped_release unlocked;
+        new (self) cohort::Runner(cli::read_device(read_words(words)), cohort::Gpus::one);
+      });
+  module.def("transform_path", [](const Path& name) { return io::transform_path(name.string()); });
+  bind_images(module);
+  bind_registration(module);
+  bind_batch(module);
+}
+
+}  // namespace
+}  // namespace ninefold::python
+
+NB_MODULE(_core, module) { ninefold::python::bind(module); }  // NOLINT

@@ -1,0 +1,20 @@
+"""Aligns two 3-D medical scans from any starting pose."""
+
+from ninefold._cohort import cohort
+from ninefold._core import InputError
+from ninefold._core import version as __version__
+from ninefold._images import Volume
+from ninefold._options import Options
+from ninefold._registration import Note, Result, apply, register
+
+__all__ = [
+    "InputError",
+    "Note",
+    "Options",
+    "Result",
+    "Volume",
+    "__version__",
+    "apply",
+    "cohort",
+    "register",
+]

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ninefold/error.h"
+#include "ninefold/image.h"
+#include "ninefold/options.h"
+#include "ninefold/result.h"
+
+namespace ninefold {
+
+/// A scan that an engine has measured and put on its device. Copies share it. It refers to the
+/// scan's voxels, so a borrowed buffer must outlive it.
+class Prepared {
+ private:
+  friend class Engine;
+  struct State;
+  Prepared() = default;
+  std::shared_ptr<const State> state_;
+};
+
+/// An open device. Copies share it. Any thread may call; calls on one engine take turns, so a
+/// progress callback must not use the engine that calls it. Bad input throws InputError.
+class Engine {
+ public:
+  explicit Engine(const Device& device = {});
+
+  /// Such as "cpu (8 threads, AVX2)" or "cuda:0 (NVIDIA H200)".
+  [[nodiscard]] std::string device() const;
+
+  /// For a scan that takes part in many registrations on this engine.
+  [[nodiscard]] Prepared prepare(const Scan& scan) const;
+
+  [[nodiscard]] Result align(const Scan& fixed, const Scan& moving, const Options& options = {},
+                             const Monitor& monitor = {}) const;
+  [[nodiscard]] Result align(const Prepared& fixed, const Scan& moving, const Options& options = {},
+                             const Monitor& monitor = {}) const;
+
+  /// The score at every node of `options.search.grid`, with no refinement.
+  [[nodiscard]] Fitness evaluate_grid(const Scan& fixed, const Scan& moving, Options options,
+                                      const Monitor& monitor = {}) const;
+
+  /// `image` on `reference`. Points outside it take its background: air in CT, and usually 0.
+  [[nodiscard]] Image resample(const Image& image, const Grid& reference,
+                               const Affine& moving_from_fixed,
+                               Interpolation interpolation = Interpolation::linear) const;
+
+  /// A true convolution, in voxels, with the image's border replicated. Each of the stencil's
+  /// sizes must be odd, and at most 13.
+  [[nodiscard]] Image convolve(const Image& image, const Size3& stencil_size,
+                               const std::vector<float>& stencil) const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+struct FitnessPeak {
+  float score = 0;
+  std::vector<std::int64_t> node;  ///< Its index along each of the volume's axes.
+};
+
+/// The `count` best local maxima of a volume of up to nine axes, best first. A peak stands above
+/// its 26 neighbours in the first three axes, and above the next node along each other axis. A
+/// plateau counts once.
+[[nodiscard]] std::vector<FitnessPeak> find_peaks(const Fitness& fitness, std::int64_t count);
+
+}  // namespace ninefold
