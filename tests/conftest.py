@@ -1,7 +1,9 @@
-"""These tests drive the real executable: build/bin/ninefold, or the one that NINEFOLD names."""
+"""These tests drive the real executable: build/bin/ninefold, or the one that NINEFOLD names,
+and the Python package that was built with it."""
 
 import os
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,8 +14,11 @@ from nibabel.affines import apply_affine, from_matvec
 from nilearn.datasets import MNI152_FILE_PATH
 from scipy.spatial.transform import Rotation
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 PROGRAM = Path(os.environ.get("NINEFOLD", ROOT / "build/bin/ninefold")).resolve()
+
+sys.path.insert(0, str(PROGRAM.parents[1] / "python"))
+os.environ.update(NO_ET="1", NIPYPE_NO_ET="1")  # Nipype would look online for a newer release.
 
 
 @pytest.fixture(autouse=True)

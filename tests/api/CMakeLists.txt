@@ -1,0 +1,1 @@
+ninefold_add_tests(api ninefold::ninefold)

@@ -1,0 +1,120 @@
+"""register and apply, on every kind of image."""
+
+import json
+import threading
+from pathlib import Path
+
+import nibabel as nb
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from numpy.testing import assert_allclose, assert_array_equal
+
+import ninefold as nf
+
+
+def as_volume(path):
+    image = nb.load(path)
+    return nf.Volume(np.ascontiguousarray(image.dataobj, ">f8"), image.affine)
+
+
+KINDS = {
+    "path": (Path, nf.Volume, lambda image: image.array),
+    "nibabel": (nb.load, nb.Nifti1Image, lambda image: image.get_fdata()),
+    "SimpleITK": (sitk.ReadImage, sitk.Image, lambda image: sitk.GetArrayFromImage(image).T),
+    "array": (as_volume, nf.Volume, lambda image: image.array),
+}
+
+
+@pytest.fixture(scope="module")
+def expected(ninefold, brains, tmp_path_factory):
+    """The command line's folder."""
+    folder = tmp_path_factory.mktemp("command")
+    ninefold("register", *brains, "-o", folder, "--effort", "fast")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def result(brains):
+    return nf.register(*brains, effort="fast")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_gives_the_command_lines_answer_in_its_own_kind(kind, brains, expected):
+    read, returned, voxels = KINDS[kind]
+    fixed, moving = map(read, brains)
+    found = nf.register(fixed, moving, effort="fast")
+    matrix = json.loads((expected / "result.json").read_text())["moving_from_fixed_lps"]
+    # ITK rounds a header's axes differently.
+    assert_allclose(found.matrix, matrix, rtol=0, atol=0.01 if kind == "SimpleITK" else 0)
+    for image in (found.resampled(), nf.apply(moving, fixed, found)):
+        assert isinstance(image, returned)
+        assert_allclose(voxels(image), nb.load(expected / "resampled.nii.gz").get_fdata(), atol=1)
+        assert_allclose(voxels(nf.apply(image, brains.fixed)), voxels(image), atol=0.01)
+
+
+def test_a_result_shows_its_picture_and_saves_its_transform(result, brains, expected):
+    assert result._repr_png_().startswith(b"\x89PNG")
+    assert result.verdict in repr(result)
+    result.save_transform("t.tfm")
+    assert Path("t.tfm").read_bytes() == (expected / "transform.tfm").read_bytes()
+    with pytest.raises(nf.InputError, match="would replace the input"):
+        result.save_transform(f"itk:{brains.fixed}")
+
+
+def test_apply_keeps_frames_and_labels_and_inverts():
+    labels = np.zeros((9, 8, 7, 2), np.int64)
+    labels[2:7, 2:6, 1:6] = (2**40 + 1, 3)
+    shift = nb.affines.from_matvec(np.eye(3), (0, 0, 1))
+    image = (labels, np.eye(4))
+    moved = nf.apply(image, image, shift, interpolation="label")
+    assert_array_equal(moved.array, np.roll(labels, -1, axis=2))
+    back = nf.apply(moved, image, shift, inverse=True, interpolation="label", output="back.nii")
+    assert_array_equal(nb.load(back).dataobj, labels)
+
+
+def test_options_masks_and_a_start_reach_the_search(result, brains):
+    volume = as_volume(brains.fixed)
+    mask = (volume.array > 0, volume.affine)
+    options = {"scale_range": (0.5, 2), "grid": {"tx": (-2, 2, 3)}, "refine": False}
+    found = nf.register(*brains, init=result, fixed_mask=mask, output="out", **options)
+    assert_allclose(found.matrix, result.matrix, atol=1e-4)
+    written = json.loads(Path("out/result.json").read_text())
+    assert written["options"]["scale_range"] == [0.5, 2]
+    assert written["grid"]["candidates"] == 3
+    assert written["inputs"]["fixed"]["mask"] == "<fixed_mask>"
+
+
+def test_other_threads_run_meanwhile_and_progress_can_stop_it(result, brains):
+    class StopError(Exception):
+        pass
+
+    def stop(stage, fraction):
+        raise StopError
+
+    found = []
+    thread = threading.Thread(target=lambda: found.append(nf.register(*brains, effort="fast")))
+    thread.start()
+    # Both want the one engine, which would deadlock if either waited for it with the GIL.
+    with pytest.raises(StopError):
+        nf.register(*brains, progress=stop)
+    thread.join()
+    assert_array_equal(found[0].matrix, result.matrix)
+
+
+@pytest.mark.parametrize(
+    "moving, options, error, message",
+    [
+        ("absent.nii", {}, nf.InputError, "absent.nii"),
+        (np.ones((9, 9, 9)), {}, TypeError, r"\(array, affine\)"),
+        ((np.ones((9, 9)), np.eye(4)), {}, nf.InputError, "3-D"),
+        ((np.ones((9, 9, 9)), np.eye(4)), {}, nf.InputError, "<moving>.*blank"),
+        ((np.ones((9, 9, 9)), np.zeros((4, 4))), {}, nf.InputError, "invertible"),
+        ((np.ones((9, 9, 9), complex), np.eye(4)), {}, nf.InputError, "real numbers"),
+        ("absent.nii", {"dof": 5}, nf.InputError, "6, 7, 9 or 12"),
+        ("absent.nii", {"dofs": 6}, TypeError, "unknown option 'dofs'"),
+    ],
+)
+def test_bad_input_is_explained(brains, moving, options, error, message):
+    with pytest.raises(error, match=message):
+        nf.register(brains.fixed, moving, **options)

@@ -1,0 +1,70 @@
+"""Nipype and Dask, each with its real engine."""
+
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import nibabel as nb
+import numpy as np
+from distributed import Client, LocalCluster
+from nipype import Function, Node, Workflow
+
+import ninefold as nf
+from ninefold.nipype import Register
+
+
+def read_matrix(name):
+    import numpy
+
+    return numpy.loadtxt(name)
+
+
+def test_a_nipype_workflow_hands_on_flirts_matrix(ninefold, brains):
+    align = Node(Register(in_file=brains.moving, reference=brains.fixed), "align")
+    align.inputs.options = {"effort": "fast"}
+    align.inputs.out_matrix_file = "mine.mat"
+    read = Node(Function(["name"], ["matrix"], read_matrix), "read")
+    workflow = Workflow("flow", base_dir=os.getcwd())
+    workflow.connect(align, "out_matrix_file", read, "name")
+    outputs = {node.name: node.result.outputs for node in workflow.run().nodes}
+
+    ninefold("register", *brains, "--effort", "fast", "-o", "out", "--out-transform", "fsl:t.mat")
+    assert np.array_equal(outputs["read"].matrix, np.loadtxt("t.mat"))
+    assert Path("flow/align/mine.mat").exists()
+
+
+def test_a_cluster_that_loses_a_worker_gives_what_batch_gives(ninefold, brains):
+    ids = [f"s{number}" for number in range(8)]
+    for number, name in enumerate(ids):
+        image = nb.load(brains.fixed)
+        shift = nb.affines.from_matvec(np.eye(3), (number / 2, 0, 0))
+        nb.Nifti1Image(image.dataobj, shift @ image.affine).to_filename(f"{name}.nii")
+    rows = [f"{name},{brains.fixed},{name}.nii\n" for name in [*ids, "absent"]]
+    Path("pairs.csv").write_text("id,fixed,moving\n" + "".join(rows))
+
+    def finished():
+        return len(list(Path().glob("dask/_batch/*.json")))
+
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **local) as cluster, Client(cluster) as client:
+        victim = min(client.run(os.getpid).values())
+        with ThreadPoolExecutor() as pool:
+            options = {"local": True, "outputs": ["transform"], "threads": 1}
+            running = pool.submit(nf.cohort, "pairs.csv", client, "dask", **options)
+            while not finished() and not running.done():
+                time.sleep(0.002)
+            os.kill(victim, signal.SIGKILL)
+            assert finished() < len(ids)
+            summary = running.result()
+
+    assert [row["id"] for row in summary if "error" in row] == ["absent"]
+    words = ("batch", "pairs.csv", "--local", "--outputs", "transform")
+    ninefold(*words, "-o", "batch", status=1)
+    for name in ids:
+        assert os.listdir(f"dask/{name}") == ["transform.tfm"]
+        ours, theirs = (Path(top, name, "transform.tfm").read_text() for top in ("dask", "batch"))
+        assert ours == theirs
+    assert sorted(os.listdir("dask")) == sorted(os.listdir("batch"))
+    assert "8 from an earlier run" in ninefold(*words, "-o", "dask", status=1).stdout
