@@ -5,6 +5,7 @@
 
 #include "pipeline/refinement.h"
 #include "pipeline/scale_evidence.h"
+#include "transforms/rotation.h"
 
 namespace ninefold {
 namespace {
@@ -68,6 +69,47 @@ std::array<bool, 3> hold_weak_scales(Run& run, const Objective& objective, const
   return held;
 }
 
+using ObjectiveOn = std::function<Objective(const IntensityLevel&, const Trial& at)>;
+
+struct Pass {
+  double step_mm = 0;
+  int patches = 0;
+  double tolerance = 0;  ///< In steps.
+  std::optional<IndexBox> probe_region;
+};
+
+Pose climb_at(Run& run, const Pairing& pairing, const Pose& pose, const Pass& pass,
+              const ObjectiveOn& objective_on) {
+  std::vector<Candidate> one{{pose, 0}};
+  const IntensityLevel level(run.backend(), pairing,
+                             pairing.reached_by(one, 8 * pass.step_mm * pairing.other_per_probe),
+                             pass.step_mm, pass.patches, pass.probe_region);
+  run.climb(pairing.space, objective_on(level, trial_at(pairing.space, pose)),
+            {40, level.step_mm(), pass.tolerance * level.step_mm()}, one);
+  return one.front().pose;
+}
+
+/// Patches beside an edge gain by sliding onto it, which moves an outline by a few hundredths of a
+/// voxel. With the scans' roles exchanged it moves the other way, so the mean is free of it.
+Pose climb_both_ways(Run& run, const Pairing& pairing, const Pose& pose,
+                     const ObjectiveOn& objective_on) {
+  constexpr double kTolerance = 0.002;
+  const PoseSpace& space = pairing.space;
+  const Pose there = climb_at(
+      run, pairing, pose, {pairing.resolution_mm(), kFinePatches, kTolerance, {}}, objective_on);
+  const Pairing reversed = swapped(pairing);
+  const IndexBox shared =
+      pairing.reached_by(std::vector{Candidate{there, 0}}, 3 * reversed.resolution_mm());
+  const Pose back = space.pose_of(reversed.space.moving_from_fixed(
+      climb_at(run, reversed, reversed.space.pose_of(space.moving_from_fixed(there)),
+               {reversed.resolution_mm(), kFinePatches, kTolerance, shared}, objective_on)));
+  Step step;
+  step << vector_from_rotation(back.rotation * there.rotation.transpose()),
+      back.position_mm - there.position_mm, back.log_scale - there.log_scale,
+      back.shear - there.shear;
+  return space.moved(there, space.free_steps() * step / 2);
+}
+
 }  // namespace
 
 Answer finish(Run& run, const Finalist& winner, const Options& options) {
@@ -83,13 +125,12 @@ Answer finish(Run& run, const Finalist& winner, const Options& options) {
   }
   std::vector<Candidate> best{{winner.pose, winner.score}};
   Pose& pose = best.front().pose;
-  const auto objective_on = [&](const IntensityLevel& level) {
-    const bool is_blend =
-        answer.metric == Metric::automatic || answer.metric == Metric::orientation;
-    return is_blend ? blended(level, share, trial_at(space, pose)) : level.objective(answer.metric);
+  const Metric metric = answer.metric == Metric::orientation ? Metric::automatic : answer.metric;
+  const auto objective_on = [&](const IntensityLevel& level, const Trial& at) {
+    return metric == Metric::automatic ? blended(level, share, at) : level.objective(metric);
   };
 
-  const Objective coarse = objective_on(*winner.level);
+  const Objective coarse = objective_on(*winner.level, trial_at(space, pose));
   const Climb limits{30, winner.level->step_mm(), 0.01 * winner.level->step_mm()};
   run.climb(space, coarse, limits, best);
   answer.weak_scale = hold_weak_scales(
@@ -103,19 +144,15 @@ Answer finish(Run& run, const Finalist& winner, const Options& options) {
   if (answer.metric == Metric::orientation) {
     refine_at(run, pairing, std::max(pairing.radius_mm() / 28, 1.5 * last_mm), 40, best);
   } else {
+    // Steps shrink by at most three times a level.
     const double span = winner.level->step_mm() / pairing.other_per_probe / last_mm;
     const int levels = std::max(static_cast<int>(std::ceil(std::log(span) / std::log(3))), 1);
-    for (int left = levels - 1; left >= 0; --left) {
-      run.tick(1 - (left + 1.0) / (levels + 1));
+    for (int left = levels - 1; left > 0; --left) {
       const double step_mm = last_mm * std::pow(span, static_cast<double>(left) / levels);
-      const IntensityLevel level(run.backend(), pairing,
-                                 pairing.reached_by(best, 8 * step_mm * pairing.other_per_probe),
-                                 step_mm, left == 0 ? kFinePatches : kCoarsePatches);
-      run.climb(
-          space, objective_on(level),
-          {left == 0 ? 40 : 20, level.step_mm(), (left == 0 ? 0.002 : 0.02) * level.step_mm()},
-          best);
+      pose = climb_at(run, pairing, pose, {step_mm, kCoarsePatches, 0.02, {}}, objective_on);
     }
+    run.tick(0.5);
+    pose = climb_both_ways(run, pairing, pose, objective_on);
   }
   answer.pose = pose;
   return answer;

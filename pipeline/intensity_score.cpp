@@ -42,10 +42,14 @@ std::vector<PlacedScore> totals(const std::vector<std::vector<IntensityLevel::Pa
 }  // namespace
 
 IntensityLevel::IntensityLevel(Backend& backend, const Pairing& pairing,
-                               const IndexBox& other_region, double step_mm, int patch_count)
+                               const IndexBox& other_region, double step_mm, int patch_count,
+                               const std::optional<IndexBox>& probe_region)
     : backend_(&backend), step_mm_(step_mm * pairing.other_per_probe) {
   const Subject& probe = *pairing.probe;
-  const IndexBox region = around_foreground(probe, 3 * step_mm);
+  IndexBox region = around_foreground(probe, 3 * step_mm);
+  if (probe_region && probe_region->intersects(region)) {
+    region.clamp(*probe_region);
+  }
   // In a thin slab the patches are flattened to fit.
   const Vector3 step =
       (step_mm * probe.grid().spacing_mm().cwiseInverse()).cwiseMin(region.sizes() / 4);

@@ -7,7 +7,7 @@ namespace ninefold {
 
 /// How many patches a level has on the way down, and at the last.
 inline constexpr int kCoarsePatches = 5000;
-inline constexpr int kFinePatches = 16000;
+inline constexpr int kFinePatches = 14000;
 
 /// The local correlation score at one pose.
 struct Correlation {
@@ -20,8 +20,10 @@ struct Correlation {
 class IntensityLevel {
  public:
   /// `step_mm` is the distance between a patch's points, in the probe's millimetres.
+  /// Patches lie within `probe_region`, if it is given.
   IntensityLevel(Backend& backend, const Pairing& pairing, const IndexBox& other_region,
-                 double step_mm, int patch_count);
+                 double step_mm, int patch_count,
+                 const std::optional<IndexBox>& probe_region = std::nullopt);
 
   /// For ncc, cr or nmi. It must not outlive the level.
   [[nodiscard]] Objective objective(Metric metric) const;

@@ -104,6 +104,11 @@ __device__ __forceinline__ std::uint32_t bits(__half2 pair) {
   return bit_cast<std::uint32_t>(static_cast<__half2_raw>(pair));
 }
 
+struct Fetched {
+  float4 four[4];  ///< In units of `kChannelRange`.
+  float2 two[4];   ///< The fifth channel and the energy.
+};
+
 class RowMaker {
  public:
   __device__ __forceinline__ void begin(const ProductJob& job, std::int64_t row) {
@@ -120,15 +125,19 @@ class RowMaker {
 
   /// `sample(j)` gives the thread's four samples.
   template <class Sample>
-  __device__ __forceinline__ RowPart make(const ProbeTextures& probe, const Sample& sample) const {
-    float4 four[4];
-    float2 two[4];
+  __device__ __forceinline__ Fetched fetch(const ProbeTextures& probe, const Sample& sample) const {
+    Fetched fetched;
 #pragma unroll
     for (int j = 0; j < 4; ++j) {
       const Float3 at = Affine3f{linear_, probe.centre} * sample(j);
-      four[j] = tex3D<float4>(probe.four, at.x, at.y, at.z);
-      two[j] = tex3D<float2>(probe.two, at.x, at.y, at.z);
+      fetched.four[j] = tex3D<float4>(probe.four, at.x, at.y, at.z);
+      fetched.two[j] = tex3D<float2>(probe.two, at.x, at.y, at.z);
     }
+    return fetched;
+  }
+
+  __device__ __forceinline__ RowPart turn(const Fetched& fetched) const {
+    const auto& [four, two] = fetched;
     RowPart part;
     __half fifths[4];
 #pragma unroll
@@ -203,9 +212,9 @@ __global__ void __launch_bounds__(kThreads, 1)
 #pragma unroll
   for (int r = 0; r < kOwnRows; ++r) {
     makers[r].begin(job, min(row_of(Trades ? half : r), job.row_count() - 1));
-    own[r] = makers[r].make(probe, [&](int j) {
+    own[r] = makers[r].turn(makers[r].fetch(probe, [&](int j) {
       return job.samples[min(std::int64_t{4 * j + lane}, job.sample_count - 1)];
-    });
+    }));
   }
 
   SumFragment agreement{};
@@ -220,6 +229,12 @@ __global__ void __launch_bounds__(kThreads, 1)
     publish_columns();
     __syncthreads();
     const Stage& stage = buffers[s % 2];
+    const auto upcoming = [&](int j) {
+      const float4 at = stage.upcoming[4 * j + lane];
+      return Float3{at.x, at.y, at.z};
+    };
+    // The next stage's fetches go first, and are filtered while this one is multiplied.
+    const Fetched fetched = makers[0].fetch(probe, upcoming);
     const RowPart upper = Trades ? traded[0][thread] : own[0];
     const RowPart lower = Trades ? traded[1][thread] : own[kOwnRows - 1];
     RowFragment rows[kSteps];
@@ -238,10 +253,7 @@ __global__ void __launch_bounds__(kThreads, 1)
     }
 #pragma unroll
     for (int r = 0; r < kOwnRows; ++r) {
-      own[r] = makers[r].make(probe, [&](int j) {
-        const float4 at = stage.upcoming[4 * j + lane];
-        return Float3{at.x, at.y, at.z};
-      });
+      own[r] = makers[r].turn(r == 0 ? fetched : makers[r].fetch(probe, upcoming));
     }
   }
   await_steps();

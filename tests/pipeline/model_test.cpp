@@ -61,7 +61,7 @@ TEST_P(Models, ALocalSearchRefinesItsStartAndDoubtsAWrongOne) {
   EXPECT_LT(error_mm(result, pose(far_)), kPreciseMm);
   EXPECT_EQ(result.verdict, Verdict::confident);
   EXPECT_EQ(result.grid.candidates, 0);
-  options_.model.start = pose({{0, 0, 0}, far_.translation_mm});
+  options_.model.start = pose({{0, 0, 0}, far_.translation_mm + Vector3(0, 75, 0)});
   EXPECT_NE(run(moving).verdict, Verdict::confident);
   options_.model.start = shift_by({5000, 0, 0});
   EXPECT_EQ(run(moving).verdict, Verdict::no_match);

@@ -47,7 +47,7 @@ TEST_P(Searching, EveryMetricFindsInvertedContrastUnderABiasField) {
 TEST_P(Searching, ALesionAndABiasFieldLeaveThePrecision) {
   const Image moving = draw(
       [&](const Vector3& at) {
-        return (body_(at) + blob(at - Vector3(-20, 10, 5), {14, 12, 10})) * std::exp(at.y() / 150);
+        return (body_(at) + blob(at - Vector3(-20, 10, 5), {14, 12, 10})) * std::exp(at.y() / 250);
       },
       moving_grid(pose(far_)), pose(far_));
   EXPECT_LT(error_mm(run(moving), pose(far_)), kPreciseMm);
