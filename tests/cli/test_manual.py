@@ -59,19 +59,14 @@ def samples(brains):
 
 @pytest.fixture
 def local_slurm(monkeypatch):
-    """Stands in for dask-jobqueue, which needs a scheduler, with threads of this process."""
+    """Stands in for dask-jobqueue, which needs a scheduler, with a local worker."""
 
     def cluster(**resources):
         from distributed import LocalCluster
 
-        made = LocalCluster(
-            n_workers=1,
-            processes=False,
-            protocol="tcp://",
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-        )
-        made.scale = lambda jobs: None
+        made = LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+        scale = made.scale
+        made.scale = lambda jobs: scale(min(jobs, 1))
         return made
 
     monkeypatch.setitem(sys.modules, "dask_jobqueue", types.SimpleNamespace(SLURMCluster=cluster))
