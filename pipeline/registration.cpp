@@ -1,6 +1,7 @@
 #include "pipeline/registration.h"
 
 #include <algorithm>
+#include <cmath>
 #include <format>
 
 #include "pipeline/explicit_search.h"
@@ -81,7 +82,9 @@ void record(const Answer& answer, std::span<const Finalist> ranked, Result& resu
   result.frame = space.frame;
   result.parameters = decompose(result.moving_from_fixed, space.frame);
   // Rounding would leave a held scale or an unused shear a hair from its value.
-  result.parameters.scale = space.start.scale.array() * answer.pose.log_scale.array().exp();
+  for (int axis = 0; axis < 3; ++axis) {
+    result.parameters.scale[axis] = space.start.scale[axis] * std::exp(answer.pose.log_scale[axis]);
+  }
   result.parameters.shear =
       answer.pose.shear.unaryExpr([](double h) { return std::abs(h) < 1e-12 ? 0 : h; });
   std::ranges::transform(space.freedom.scale, result.scale_held.begin(), std::logical_not());

@@ -137,6 +137,9 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     args = parse_arguments()
+    if "process" in args.parts:  # First, since a child's peak memory starts from its parent's.
+        with tempfile.TemporaryDirectory() as work:
+            show(whole_process(args, Path(work)), args.device)
     if "kernels" in args.parts:
         show(in_process(args, "grid", "kernels"), args.device)
         if args.device == "cpu":
@@ -147,13 +150,11 @@ def main() -> None:
             show(gpu_ceilings(), args.device)
     if "call" in args.parts:
         show(in_process(args, "call"), args.device)
-    with tempfile.TemporaryDirectory() as work:
-        if "process" in args.parts:
-            show(whole_process(args, Path(work)), args.device)
-        if "peers" in args.parts:
+    if "peers" in args.parts:
+        with tempfile.TemporaryDirectory() as work:
             standings = list(race(args, Path(work)))
-            if args.chart:
-                draw_chart(standings, args.chart)
+        if args.chart:
+            draw_chart(standings, args.chart)
 
 
 if __name__ == "__main__":

@@ -220,26 +220,39 @@ HWY_INLINE std::int64_t filter_run(Tag tag, const FilterJob& job, std::span<cons
   return at;
 }
 
+/// Eight rows go side by side, one to a lane, so that every tap is a whole vector.
+void filter_rows(const FilterJob& job, const Taps& taps, Range rows) {
+  std::vector<Feature> lines(taps.first.back() + taps.width);
+  const Window window = job.window;
+  for (std::int64_t row = rows.begin; row < rows.end; row += kFeatureFloats) {
+    const std::int64_t lanes = std::min<std::int64_t>(kFeatureFloats, rows.end - row);
+    for (std::int64_t lane = 0; lane < lanes; ++lane) {
+      const float* in = job.in + (row + lane) * job.in_block;
+      for (std::int64_t i = 0; i < std::ssize(lines); ++i) {
+        lines[i].v[lane] = windowed(in[i], window);
+      }
+    }
+    const float* weight = taps.weights.data();
+    for (int i = 0; i < taps.count(); ++i) {
+      Channels sum{};
+      for (int k = 0; k < taps.width; ++k) {
+        sum += *weight++ * channels_of(lines[taps.first[i] + k]);
+      }
+      const Feature sums = feature_of(sum);
+      for (std::int64_t lane = 0; lane < lanes; ++lane) {
+        job.out[(row + lane) * job.out_block + i] = sums.v[lane];
+      }
+    }
+  }
+}
+
 void filter(const FilterJob& job, const Taps& taps, Range lines) {
   const std::int64_t count = taps.count();
   const auto weights = [&](std::int64_t i) {
     return std::span(taps.weights).subspan(i * taps.width, taps.width);
   };
   if (job.is_along_rows()) {
-    std::vector<float> row(taps.first.back() + taps.width);
-    for (std::int64_t block = lines.begin; block < lines.end; ++block) {
-      for (std::int64_t i = 0; i < std::ssize(row); ++i) {
-        row[i] = windowed(job.in[block * job.in_block + i], job.window);
-      }
-      for (std::int64_t i = 0; i < count; ++i) {
-        const float* from = &row[taps.first[i]];
-        float sum = 0;
-        for (const float weight : weights(i)) {
-          sum += weight * *from++;
-        }
-        job.out[block * job.out_block + i] = sum;
-      }
-    }
+    filter_rows(job, taps, lines);
     return;
   }
   for (std::int64_t line = lines.begin; line < lines.end; ++line) {
