@@ -166,7 +166,10 @@ std::vector<Note> doubts(std::span<const Finalist> ranked) {
 void judge(const Answer& answer, std::span<const Finalist> ranked, double mirror_score,
            const Options& options, Result& result) {
   std::vector<Note>& reasons = result.reasons;
-  reasons = doubts(ranked);
+  reasons =
+      options.search.pick == 0
+          ? doubts(ranked)
+          : std::vector<Note>{{"picked", "This is a rival chosen with --pick, not the best fit."}};
   bool is_poor = std::ranges::count(reasons, "poor_fit", &Note::code) > 0;
   if (is_poor && !options.search.refine) {
     is_poor = false;
