@@ -33,8 +33,9 @@ enum class ScaleAxes : std::uint8_t { fixed, moving };
 ///     moving_from_fixed(x) = c + t + R D S H D^T (x - c)      ScaleAxes::fixed
 ///     moving_from_fixed(x) = c + t + D S H D^T R (x - c)      ScaleAxes::moving
 ///
-/// `c` is the centre of the fixed grid, `D` the axes of the named grid, `R = Rz Ry Rx`, and `H` unit
-/// upper triangular with the shears (xy, xz, yz). A reflection shows as a negative first scale.
+/// `c` is the centre of the fixed grid, `D` the axes of the named grid, `R = Rz Ry Rx`, and `H`
+/// unit upper triangular with the shears (xy, xz, yz). A reflection shows as a negative first
+/// scale.
 struct Parameters {
   Vector3 rotation_deg = Vector3::Zero();
   Vector3 translation_mm = Vector3::Zero();
