@@ -19,6 +19,7 @@ std::vector<Finalist> weigh(Run& run, const Pairing& pairing, std::vector<Candid
                             int rounds) {
   constexpr double kSerious = 0.7;  // Of the best score.
   std::vector<Finalist> finalists;
+  finalists.reserve(candidates.size());
   for (const Candidate& candidate : candidates) {
     finalists.push_back({&pairing, candidate.pose, candidate.score, {}, nullptr});
   }
@@ -38,6 +39,7 @@ std::vector<Finalist> weigh(Run& run, const Pairing& pairing, std::vector<Candid
               candidates);
   }
   std::vector<Trial> trials;
+  trials.reserve(candidates.size());
   for (const Candidate& candidate : candidates) {
     trials.push_back(trial_at(pairing.space, candidate.pose));
   }

@@ -130,11 +130,8 @@ Answer finish(Run& run, const Finalist& winner, const Options& options) {
     return metric == Metric::automatic ? blended(level, share, at) : level.objective(metric);
   };
 
-  const Climb limits{30, winner.level->step_mm(), 0.004 * winner.level->step_mm()};
-  // A climb keeps the patch shapes and the blend of its first pose. Climbing again from the top
-  // makes the answer all but independent of the way there.
-  run.climb(space, objective_on(*winner.level, trial_at(space, pose)), limits, best);
   const Objective coarse = objective_on(*winner.level, trial_at(space, pose));
+  const Climb limits{30, winner.level->step_mm(), 0.01 * winner.level->step_mm()};
   run.climb(space, coarse, limits, best);
   answer.weak_scale = hold_weak_scales(
       run, coarse, limits, scale_errors(space, *winner.level, winner.pose), space, best.front());

@@ -10,7 +10,7 @@
 namespace ninefold {
 namespace {
 
-const Grid& checked(const Grid& grid) {
+Grid checked(const Grid& grid) {
   if (std::ranges::min(grid.size) < 1) {
     throw InputError("an image needs at least one voxel along each axis");
   }

@@ -30,6 +30,7 @@ Vector3 scale_errors(const PoseSpace& space, const IntensityLevel& level, const 
         pose, (i % 2 == 0 ? 1 : -1) * nudge_mm * per_mm[i / 2] * Step::Unit(i / 2)));
   }
   std::vector<Trial> trials;
+  trials.reserve(poses.size());
   for (const Pose& nudged : poses) {
     trials.push_back({space.place(nudged), space.place(pose).other_from_point});
   }

@@ -32,8 +32,9 @@ inline double seconds_for(const std::function<void()>& work) {
 inline double median_seconds(const std::function<void()>& work) {
   work();
   std::vector<double> times;
-  for (double spent = 0; times.size() < 15 && spent < 1; spent += times.back()) {
-    times.push_back(seconds_for(work));
+  double spent = 0;
+  while (times.size() < 15 && spent < 1) {
+    spent += times.emplace_back(seconds_for(work));
   }
   return median(times);
 }

@@ -57,6 +57,7 @@ class Grids : public OnBackend {
     const std::vector<float> found = backend().download(fitness);
 
     std::vector<reference::Tensor> others;
+    others.reserve(other.voxels.size());
     for (const Feature& feature : other.voxels) {
       others.push_back(reference::tensor_of(feature.v));
     }

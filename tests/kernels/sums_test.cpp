@@ -206,6 +206,7 @@ TEST_P(Sums, HistogramAndItsSlopeMatch) {
   const std::vector<std::uint64_t> counts =
       backend().histograms(set, std::vector{PatchPose{}, patch_pose()});
   std::vector<double> found;
+  found.reserve(kHistogramCells);
   for (int cell = 0; cell < kHistogramCells; ++cell) {
     found.push_back(static_cast<double>(counts[kHistogramCells + cell]) / kCountUnit);
   }
