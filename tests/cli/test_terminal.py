@@ -9,15 +9,15 @@ import subprocess
 
 import pytest
 
-# Minutes of work on any device.
-LONG_GRID = "rx=-9:9:30,ry=-9:9:30,rz=-9:9:30,tx=-9:9:15,ty=-9:9:15,tz=-9:9:5"
+# Minutes of work on one thread, and well short of the hour at which a grid is refused.
+LONG_GRID = "rx=-9:9:20,ry=-9:9:20,rz=-9:9:20,tx=-9:9:15,ty=-9:9:15"
 PATIENCE_S = 60  # Only so that a fault fails the test instead of hanging it.
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_long_work_shows_a_bar_and_can_be_interrupted(program, brains, number):
     screen, terminal = pty.openpty()
-    options = ["--grid", LONG_GRID, "--metric", "ncc", "--device", "cpu", "-o", "out"]
+    options = ["--grid", LONG_GRID, "--threads", "1", "--device", "cpu", "-o", "out"]
     process = subprocess.Popen(
         [program, "register", *brains, *options],
         stderr=terminal,
