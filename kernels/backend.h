@@ -98,6 +98,12 @@ class Backend {
                                      std::span<const HistogramSlopeJob::Pose> poses) = 0;
   virtual std::vector<std::uint64_t> histograms(const PatchSet& set,
                                                 std::span<const PatchPose> poses) = 0;
+  /// For poses that several of those will score. A back end that is slow to sample does so once,
+  /// and points the poses into the result.
+  virtual Buffer<PatchSamples> keep_samples(const PatchSet& /*set*/,
+                                            std::span<PatchPose> /*poses*/) {
+    return {};
+  }
 
  private:
   virtual std::shared_ptr<void> allocate_bytes(std::size_t bytes) = 0;

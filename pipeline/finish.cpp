@@ -25,15 +25,7 @@ Objective blended(const IntensityLevel& level, double share, const Trial& at) {
   }
   const Objective nmi = level.objective(Metric::nmi);
   const double weight = share * ncc({&at, 1})[0].value / std::max(nmi({&at, 1})[0].value, 1e-6);
-  return [ncc, nmi, weight](std::span<const Trial> trials) {
-    std::vector<PlacedScore> scores = ncc(trials);
-    const std::vector<PlacedScore> more = nmi(trials);
-    for (std::size_t i = 0; i < scores.size(); ++i) {
-      scores[i].value += weight * more[i].value;
-      scores[i].by_affine += weight * more[i].by_affine;
-    }
-    return scores;
-  };
+  return level.blend(weight);
 }
 
 /// Holds each axis that the scans leave loose at its starting scale, if the fit is then all but as

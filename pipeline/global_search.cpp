@@ -74,20 +74,24 @@ void ProductScorer::operator()(const Tile& tile, float* fitness, const Tick& tic
   };
   const Buffer<const std::int64_t> samples = offsets(plan_->samples, margin);
   const Buffer<const std::int64_t> columns = offsets(tile.columns, {});
-  backend_->score_grid(ProductJob{.probe = features_->probe.view(),
-                                  .probe_centre = probe_centre_,
-                                  .rotations = rotations_.data(),
-                                  .rotation_count = rotations_.size,
-                                  .dilations = dilations_.data(),
-                                  .dilation_count = dilations_.size,
-                                  .samples = samples_.data(),
-                                  .sample_offsets = samples.data(),
-                                  .sample_count = samples.size,
-                                  .lattice = lattice.data(),
-                                  .column_offsets = columns.data(),
-                                  .column_count = columns.size,
-                                  .fitness = fitness},
-                       tick);
+  backend_->score_grid(
+      ProductJob{.probe = features_->probe.view(),
+                 .probe_centre = probe_centre_,
+                 .rotations = rotations_.data(),
+                 .rotation_count = rotations_.size,
+                 .dilations = dilations_.data(),
+                 .dilation_count = dilations_.size,
+                 .samples = samples_.data(),
+                 .sample_offsets = samples.data(),
+                 .sample_count = samples.size,
+                 .lattice = lattice.data(),
+                 .column_offsets = columns.data(),
+                 .column_count = columns.size,
+                 .fitness = fitness,
+                 .has_half_turns = plan_->has_half_turns,
+                 .lattice_from_other = narrow_linear(
+                     plan_->other_from_cell.linear().colwise().normalized().transpose())},
+      tick);
 }
 
 std::vector<Candidate> search_grid(Backend& backend, const Pairing& pairing, const GridPlan& plan,

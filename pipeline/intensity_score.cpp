@@ -108,15 +108,19 @@ std::vector<std::vector<IntensityLevel::Part>> IntensityLevel::in_parts(
 
 std::vector<std::vector<IntensityLevel::Part>> IntensityLevel::correlation_parts(
     std::span<const Trial> trials) const {
+  return correlation_parts(patch_poses(trials));
+}
+
+std::vector<std::vector<IntensityLevel::Part>> IntensityLevel::correlation_parts(
+    std::span<const PatchPose> poses) const {
   constexpr float kNoise =
       0.003F;  // Of the window. A higher floor favours strong edges, and biases.
   const CorrelationJob job{.set = set_, .noise_variance = kNoise * kNoise, .trust = 0.85F};
-  return in_parts(backend_->sum(job, patch_poses(trials)), trials.size());
+  return in_parts(backend_->sum(job, poses), poses.size());
 }
 
-std::vector<PlacedScore> IntensityLevel::histogram_scores(std::span<const Trial> trials,
+std::vector<PlacedScore> IntensityLevel::histogram_scores(std::span<const PatchPose> poses,
                                                           Metric metric) const {
-  const std::vector<PatchPose> poses = patch_poses(trials);
   const std::vector<std::uint64_t> counts = backend_->histograms(set_, poses);
   std::vector<HistogramSlopeJob::Pose> tables;
   std::vector<double> values;
@@ -128,7 +132,7 @@ std::vector<PlacedScore> IntensityLevel::histogram_scores(std::span<const Trial>
     values.push_back(score.value);
   }
   std::vector<PlacedScore> scores =
-      totals(in_parts(backend_->sum(HistogramSlopeJob{set_}, tables), trials.size()));
+      totals(in_parts(backend_->sum(HistogramSlopeJob{set_}, tables), poses.size()));
   for (std::size_t i = 0; i < scores.size(); ++i) {
     scores[i].value = values[i];
   }
@@ -151,8 +155,26 @@ std::vector<Correlation> IntensityLevel::correlations(std::span<const Trial> tri
 
 Objective IntensityLevel::objective(Metric metric) const {
   return [this, metric](std::span<const Trial> trials) {
-    return metric == Metric::ncc ? totals(correlation_parts(trials))
-                                 : histogram_scores(trials, metric);
+    std::vector<PatchPose> poses = patch_poses(trials);
+    if (metric == Metric::ncc) {
+      return totals(correlation_parts(poses));
+    }
+    const Buffer<PatchSamples> kept = backend_->keep_samples(set_, poses);
+    return histogram_scores(poses, metric);
+  };
+}
+
+Objective IntensityLevel::blend(double nmi_weight) const {
+  return [this, nmi_weight](std::span<const Trial> trials) {
+    std::vector<PatchPose> poses = patch_poses(trials);
+    const Buffer<PatchSamples> kept = backend_->keep_samples(set_, poses);
+    std::vector<PlacedScore> scores = totals(correlation_parts(poses));
+    const std::vector<PlacedScore> more = histogram_scores(poses, Metric::nmi);
+    for (std::size_t i = 0; i < scores.size(); ++i) {
+      scores[i].value += nmi_weight * more[i].value;
+      scores[i].by_affine += nmi_weight * more[i].by_affine;
+    }
+    return scores;
   };
 }
 

@@ -27,6 +27,8 @@ class IntensityLevel {
 
   /// For ncc, cr or nmi. It must not outlive the level.
   [[nodiscard]] Objective objective(Metric metric) const;
+  /// ncc plus this many times nmi.
+  [[nodiscard]] Objective blend(double nmi_weight) const;
 
   [[nodiscard]] std::vector<Correlation> correlations(std::span<const Trial> trials) const;
   /// The distance between a patch's points, in the other scan's millimetres.
@@ -44,7 +46,9 @@ class IntensityLevel {
   [[nodiscard]] std::vector<PatchPose> patch_poses(std::span<const Trial> trials) const;
   [[nodiscard]] std::vector<std::vector<Part>> in_parts(std::span<const PatchSums> sums,
                                                         std::size_t trials) const;
-  [[nodiscard]] std::vector<PlacedScore> histogram_scores(std::span<const Trial> trials,
+  [[nodiscard]] std::vector<std::vector<Part>> correlation_parts(
+      std::span<const PatchPose> poses) const;
+  [[nodiscard]] std::vector<PlacedScore> histogram_scores(std::span<const PatchPose> poses,
                                                           Metric metric) const;
 
   Backend* backend_;

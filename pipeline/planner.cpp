@@ -18,20 +18,29 @@ constexpr double kDilationStep = 0.12;
 constexpr double kCoarsestStepsPerRadius = 3;
 /// Features take 32 bytes a voxel at 13 voxels a cell, twice over while they are smoothed.
 constexpr double kMostCells = 2e6;
+/// Pitches that give 648, 1992 and 4344 rotations, and leave none more than 21, 17 and 13 degrees
+/// from a node.
+constexpr double kCoarseTurns = 0.3358;
+constexpr double kMiddleTurns = 0.2597;
+constexpr double kFineTurns = 0.1898;
 
-void plan_rotations(const PoseSpace& space, const Density& density, GridPlan& plan) {
-  const double spacing = 2 * pi / density.twists;
+/// The cube's own turns are those of the lattice, and come on the other scan's side of the start.
+void plan_rotations(const Pairing& pairing, double pitch, GridPlan& plan) {
+  const PoseSpace& space = pairing.space;
+  const double spacing = std::numbers::sqrt3 * pitch;
   const double limit = space.freedom.max_rotation_rad.value_or(pi) + spacing / 2;
-  std::vector<Eigen::Quaterniond> turns = hopf_rotations(density.directions, density.twists);
-  std::erase_if(turns, [&](const Eigen::Quaterniond& turn) {
-    return turn.angularDistance(Eigen::Quaterniond::Identity()) > limit;
-  });
+  std::vector<Eigen::Quaterniond> turns = cubic_rotations(pitch);
+  plan.has_half_turns = 0 == std::erase_if(turns, [&](const Eigen::Quaterniond& turn) {
+                          return turn.angularDistance(Eigen::Quaterniond::Identity()) > limit;
+                        });
   const Matrix3 start = rotation_from_euler(space.start.rotation_deg);
-  plan.rotations.clear();
+  const Matrix3 axes = pairing.other->grid().axes();
   for (const Eigen::Quaterniond& turn : turns) {
-    plan.rotations.emplace_back(turn * start);
+    const Matrix3 in_world = axes * turn.toRotationMatrix() * axes.transpose();
+    plan.rotations.push_back(space.probe_is_moving ? Matrix3(start * in_world.transpose())
+                                                   : Matrix3(in_world * start));
   }
-  plan.shape.rotations = rotation_neighbours(turns, 1.2 * spacing);
+  plan.shape.rotations = rotation_neighbours(turns, 1.08 * spacing);
 }
 
 void plan_dilations(const Pairing& pairing, int per_axis, GridPlan& plan) {
@@ -144,25 +153,25 @@ bool plan_translations(const Pairing& pairing, GridPlan& plan) {
 Density density_for(Effort effort) {
   switch (effort) {
     case Effort::fast:
-      return {4, 48, 12, 1, 64, 2e11};
+      return {4, kCoarseTurns, 1, 64, 2.25e11};
     case Effort::normal:
-      return {4, 48, 12, 3, 128, 1e12};
+      return {4, kCoarseTurns, 3, 128, 1.125e12};
     case Effort::thorough:
       break;
   }
-  return {6, 192, 24, 2, 512, 1.5e13};
+  return {6, kFineTurns, 2, 512, 1.5e13};
 }
 
 Density denser_than(Effort effort) {
   switch (effort) {
     case Effort::fast:
-      return {5, 75, 15, 1, 128, 4e11};
+      return {5, kMiddleTurns, 1, 128, 7e11};
     case Effort::normal:
-      return {6, 108, 18, 1, 384, 2e12};
+      return {6, kMiddleTurns, 1, 384, 2e12};
     case Effort::thorough:
       break;
   }
-  return {8, 192, 24, 1, 1024, 1.5e13};
+  return {8, kFineTurns, 1, 1024, 1.5e13};
 }
 
 double GridPlan::flop() const {
@@ -179,7 +188,7 @@ Pose GridPlan::pose_at(const NodeIndex& node) const {
 
 std::optional<GridPlan> plan_grid(const Pairing& pairing, Density density) {
   GridPlan plan;
-  plan_rotations(pairing.space, density, plan);
+  plan_rotations(pairing, density.rotation_pitch, plan);
   // Over budget, dilations go first, since refinement recovers them; then the pitch grows.
   while (true) {
     plan.step_mm = pairing.radius_mm() / density.steps_per_radius;

@@ -11,8 +11,7 @@ namespace ninefold {
 /// How dense a grid should be, and how much work it may take.
 struct Density {
   double steps_per_radius = 0;  ///< Of samples and translations.
-  int directions = 0;
-  int twists = 0;
+  double rotation_pitch = 0;    ///< As `cubic_rotations` takes it.
   int dilations_per_axis = 0;
   int peaks = 0;  ///< How many are refined.
   double budget_flop = 0;
@@ -27,6 +26,7 @@ struct GridPlan {
   double step_mm = 0;  ///< The lattice's pitch, in the probe's millimetres.
   Affine other_from_cell = Affine::Identity();
   std::vector<Matrix3> rotations;
+  bool has_half_turns = false;  ///< As in `ProductJob`.
   std::vector<Vector3> log_scales;
   std::vector<Int3> samples;
   int sample_reach = 0;  ///< No sample lies more cells than this from the centre.

@@ -21,21 +21,30 @@ Neighbours box_neighbours(Int3 count) {
   return result;
 }
 
-std::vector<Eigen::Quaterniond> hopf_rotations(int directions, int twists) {
-  using std::numbers::pi;
-  constexpr double kGoldenAngle = 2 * pi / (std::numbers::phi * std::numbers::phi);
-  std::vector<Eigen::Quaterniond> result;
-  for (int i = 0; i < directions; ++i) {  // A Fibonacci spiral over the sphere.
-    const Eigen::Quaterniond direction =
-        Eigen::AngleAxisd(kGoldenAngle * i, Vector3::UnitZ()) *
-        Eigen::AngleAxisd(std::acos(1 - (2.0 * i + 1) / directions), Vector3::UnitY());
-    for (int j = 0; j < twists; ++j) {
-      result.emplace_back(direction * Eigen::AngleAxisd(2 * pi * j / twists, Vector3::UnitZ()));
+std::vector<Eigen::Quaterniond> cubic_rotations(double pitch) {
+  using Eigen::Quaterniond;
+  // The rotations nearer to the identity than to the cube's others fill a cube with cut corners.
+  const int reach = static_cast<int>(2 * (std::numbers::sqrt2 - 1) / pitch);
+  const Int3 box{2 * reach + 1, 2 * reach + 1, 2 * reach + 1};
+  std::vector<Quaterniond> small{Quaterniond::Identity()};
+  for (std::int64_t i = 0; i < cell_count(box); ++i) {
+    const auto [x, y, z] = cell_at(i, box) - Int3{reach, reach, reach};
+    const Vector3 vector = pitch / 2 * Vector3(x, y, z);
+    if ((x - y) % 2 == 0 && (x - z) % 2 == 0 && !vector.isZero(0) && vector.lpNorm<1>() <= 1) {
+      small.push_back(Quaterniond(1, vector.x(), vector.y(), vector.z()).normalized());
     }
   }
-  const Eigen::Quaterniond undo = result.front().conjugate();
-  for (Eigen::Quaterniond& rotation : result) {
-    rotation = undo * rotation;
+  const std::array<Quaterniond, 6> axis_orders{
+      {{1, 0, 0, 0}, {1, 1, 0, 0}, {1, 0, 1, 0}, {1, 0, 0, 1}, {1, 1, 1, 1}, {1, -1, -1, -1}}};
+  const std::array<Quaterniond, 4> half_turns{
+      {{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}, {0, 0, 0, 1}}};
+  std::vector<Quaterniond> result;
+  for (const Quaterniond& order : axis_orders) {
+    for (const Quaterniond& turn : small) {
+      for (const Quaterniond& half_turn : half_turns) {
+        result.push_back(half_turn * order.normalized() * turn);
+      }
+    }
   }
   return result;
 }

@@ -19,9 +19,11 @@ struct Neighbours {
 /// Nodes of a box that share a face.
 Neighbours box_neighbours(Int3 count);
 
-/// Rotations in Hopf coordinates: even directions times even twists about each. Unlike a box of
-/// Euler angles it does not crowd its poles. The first node is the identity.
-std::vector<Eigen::Quaterniond> hopf_rotations(int directions, int twists);
+/// Rotations spread evenly: the 24 that turn a cube into itself, each after a body-centred lattice
+/// of small ones, whose Rodrigues vectors have this pitch (Karney, arXiv physics/0506177). The
+/// first is the identity, and nodes 4 k + 1, 2 and 3 are node 4 k followed by a half turn about x,
+/// y and z.
+std::vector<Eigen::Quaterniond> cubic_rotations(double pitch);
 
 /// Rotations less than `reach_rad` apart.
 Neighbours rotation_neighbours(std::span<const Eigen::Quaterniond> rotations, double reach_rad);

@@ -11,6 +11,7 @@
 #include <format>
 #include <new>
 #include <thread>
+#include <utility>
 
 #include "kernels/cpu/peaks.h"
 #include "kernels/cpu/simd.h"
@@ -36,17 +37,17 @@ class CpuBackend final : public Backend {
 
   void filter(const FilterJob& job, const Taps& taps) override {
     in_parallel(job.blocks * (job.is_along_rows() ? 1 : taps.count()),
-                [&](Range lines) { simd_.filter(job, taps, lines); });
+                [&](Range lines) { simd_.stencils.filter(job, taps, lines); });
   }
   void convolve(const ConvolveJob& job) override {
-    in_parallel(row_count(job.in.size), [&](Range rows) { simd_.convolve(job, rows); });
+    in_parallel(row_count(job.in.size), [&](Range rows) { simd_.stencils.convolve(job, rows); });
   }
   void resample(const ResampleJob& job) override {
-    in_parallel(row_count(job.size), [&](Range rows) { simd_.resample(job, rows); });
+    in_parallel(row_count(job.size), [&](Range rows) { simd_.stencils.resample(job, rows); });
   }
 
   void map(const OrientJob& job) override {
-    in_parallel(row_count(job.image.size), [&](Range rows) { simd_.orient(job, rows); });
+    in_parallel(row_count(job.image.size), [&](Range rows) { simd_.stencils.orient(job, rows); });
   }
   void map(const EnergyJob& job) override { for_each(job.count, job); }
   void map(const SampleJob& job) override { for_each(job.count, job); }
@@ -54,23 +55,34 @@ class CpuBackend final : public Backend {
   void map(const SamplePatchesJob& job) override {
     in_parallel(job.count, [&](Range patches) { simd_.sample_patches(job, patches); });
   }
-  void map(const MaximaJob& job) override { for_each(job.count, job); }
+  void map(const MaximaJob& job) override {
+    const std::int64_t length = job.stride == 1 ? 1024 : 16;
+    for_each(divide_up(job.count, length), [&](std::int64_t i) {
+      const Range outputs = piece(i, length, job.count);
+      find_maxima(job, outputs.begin, outputs.end);
+    });
+  }
 
   void score_grid(const ProductJob& job, const Tick& tick) override {
-    // A panel of columns comes from the last-level cache once for this many rows.
-    constexpr std::int64_t kRowsPerTask = 8L * PackedProduct::kRowsAtOnce;
-    PackedProduct packed(job.sample_count, simd_.panel_width);
+    PackedProduct packed(job, simd_.product.panel_width);
     const std::int64_t panel_count = divide_up(job.column_count, packed.panel_width);
-    const std::int64_t columns = panel_count * packed.panel_width;
-    const Buffer<std::uint32_t> panels = allocate<std::uint32_t>(columns * packed.length());
-    const Buffer<std::int32_t> starts = allocate<std::int32_t>(columns * packed.start_count());
+    const std::int64_t parts = panel_count * packed.panel_width * packed.parts;
+    const Buffer<std::uint32_t> panels = allocate<std::uint32_t>(parts * packed.length());
+    const Buffer<std::int32_t> starts = allocate<std::int32_t>(parts * packed.start_count());
+    const Buffer<float> units = allocate<float>(2 * parts);
     packed.panels = panels.data();
     packed.starts = starts.data();
-    for_each(panel_count, [&](std::int64_t panel) { packed.pack_panel(job, panel); });
-    tbb::enumerable_thread_specific<std::vector<std::uint32_t>> scratch(kRowsPerTask *
-                                                                        packed.length());
-    watched(job.row_count(), kRowsPerTask, tick,
-            [&](Range rows) { simd_.product(job, packed, rows, scratch.local().data()); });
+    packed.units = units.data();
+    for_each(panel_count,
+             [&](std::int64_t panel) { simd_.product.pack_panel(job, packed, panel); });
+    // A panel comes from the last-level cache once a task, so tasks are long if there are enough.
+    const std::int64_t rows = job.row_count() / packed.parts;
+    const std::int64_t task =
+        PackedProduct::kRowsAtOnce *
+        std::clamp<std::int64_t>(rows / PackedProduct::kRowsAtOnce / threads_ / 8, 1, 8);
+    tbb::enumerable_thread_specific<ProductScratch> scratch;
+    watched(rows, task, tick,
+            [&](Range some) { simd_.product.score(job, packed, some, scratch.local()); });
   }
 
   void score_grid(const DirectJob& job, const Tick& tick) override {
@@ -108,6 +120,16 @@ class CpuBackend final : public Backend {
       }
     });
     return totals;
+  }
+
+  Buffer<PatchSamples> keep_samples(const PatchSet& set, std::span<PatchPose> poses) override {
+    Buffer<PatchSamples> kept = allocate<PatchSamples>(std::ssize(poses) * set.count);
+    PatchSamples* out = kept.data();
+    for (PatchPose& pose : poses) {
+      in_parallel(set.count, [&](Range patches) { simd_.keep_samples(set, pose, patches, out); });
+      pose.kept = std::exchange(out, out + set.count);
+    }
+    return kept;
   }
 
  private:

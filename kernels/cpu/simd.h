@@ -15,19 +15,35 @@ struct Range {
   std::int64_t end = 0;
 };
 
-struct Simd {
-  const char* name;
-  std::int64_t panel_width;
+/// One thread's rows, as they are sampled and then packed.
+struct ProductScratch {
+  std::vector<Feature> values;
+  std::vector<std::uint32_t> words;
+  std::vector<PackedProduct::Units> units;
+};
 
-  /// Fills the fitness rows in `rows`. `scratch` holds them packed, rounded up to whole groups.
-  void (*product)(const ProductJob&, const PackedProduct&, Range rows, std::uint32_t* scratch);
-  void (*direct)(const DirectJob&, Range candidates);
+struct ProductLoops {
+  std::int64_t panel_width;
+  void (*pack_panel)(const ProductJob&, const PackedProduct&, std::int64_t panel);
+  /// Scores these folded rows, which stand for `parts` rows of the fitness each.
+  void (*score)(const ProductJob&, const PackedProduct&, Range rows, ProductScratch&);
+};
+
+struct StencilLoops {
   /// Lines count through blocks x outputs, or through the blocks alone if along rows.
   void (*filter)(const FilterJob&, const Taps&, Range lines);
   void (*convolve)(const ConvolveJob&, Range rows);
   void (*resample)(const ResampleJob&, Range rows);
   void (*orient)(const OrientJob&, Range rows);
+};
+
+struct Simd {
+  const char* name;
+  ProductLoops product;
+  StencilLoops stencils;
+  void (*direct)(const DirectJob&, Range candidates);
   void (*sample_patches)(const SamplePatchesJob&, Range patches);
+  void (*keep_samples)(const PatchSet&, const PatchPose&, Range patches, PatchSamples* out);
   OrientationJob::Sums (*orientation)(const OrientationJob&, const OrientationJob::Pose&, Range);
   PatchSums (*correlation)(const CorrelationJob&, const PatchPose&, Range);
   PatchSums (*histogram_slope)(const HistogramSlopeJob&, const HistogramSlopeJob::Pose&, Range);

@@ -42,6 +42,24 @@ __global__ void __launch_bounds__(kSumThreads)
   }
 }
 
+__device__ __forceinline__ void count_patch(const PatchSet& set, const PatchPose& pose,
+                                            std::int64_t index, std::uint32_t* counts) {
+  const Patch& patch = set.patches[index];
+  const float weight = patch_weight(set, pose, patch.centre);
+  if (weight == 0) {
+    return;
+  }
+  PatchSamples scratch;
+  const PatchSamples& seen = samples_of(set, pose, index, scratch);
+  for (int i = 0; i < kPatchPoints; ++i) {
+    const HistogramPlace place = histogram_place(patch.values[i], seen.values[i]);
+    const std::array<float, 4> shares = spline_weights(place.fraction);
+    for (int j = 0; j < 4; ++j) {
+      atomicAdd(counts + place.first_cell + j, count_of(weight, shares[j]));
+    }
+  }
+}
+
 /// One block counts one patch a thread in shared memory, and adds that to its pose's histogram.
 __global__ void histogram_kernel(const __grid_constant__ PatchSet set, const PatchPose* poses,
                                  int chunks, unsigned long long* totals) {
@@ -53,8 +71,7 @@ __global__ void histogram_kernel(const __grid_constant__ PatchSet set, const Pat
   const std::int64_t pose = blockIdx.x / chunks;
   if (const std::int64_t i = std::int64_t{blockIdx.x % chunks} * kSumThreads + threadIdx.x;
       i < set.count) {
-    count_patch(set, poses[pose], i,
-                [&](int cell, std::uint32_t amount) { atomicAdd(&counts[cell], amount); });
+    count_patch(set, poses[pose], i, counts);
   }
   __syncthreads();
   for (int cell = threadIdx.x; cell < kHistogramCells; cell += kSumThreads) {

@@ -126,11 +126,24 @@ struct PatchPose {
   /// being stretched, since a larger patch holds more contrast for the same noise.
   Affine3f anchor;
   Float3 margin;  ///< How far inside the other image a patch's centre must lie, in voxels.
+  const PatchSamples* kept = nullptr;  ///< What each patch sees, if a CPU has sampled that already.
 
   [[nodiscard]] NINEFOLD_SHARED Affine3f index_from_offset(Float3 centre) const {
     return {anchor.linear, index_from_point * centre};
   }
 };
+
+/// What a patch sees of the other image. It is written to `scratch` unless it has been kept.
+NINEFOLD_SHARED const PatchSamples& samples_of(const PatchSet& set, const PatchPose& pose,
+                                               std::int64_t index, PatchSamples& scratch) {
+#ifndef __CUDA_ARCH__
+  if (pose.kept != nullptr) {
+    return pose.kept[index];
+  }
+#endif
+  sample_patch(set.other, pose.index_from_offset(set.patches[index].centre), set.offsets, scratch);
+  return scratch;
+}
 
 /// Rises from 0 to 1 over one voxel, so that nearly equal anchors give nearly equal scores.
 NINEFOLD_SHARED float patch_weight(const PatchSet& set, const PatchPose& pose, Float3 centre) {

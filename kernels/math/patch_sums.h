@@ -67,8 +67,8 @@ struct CorrelationJob {
       if (weight == 0 || patch.scatter < noise) {
         return;
       }
-      PatchSamples seen;  // NOLINT(*-member-init): filled next.
-      sample_patch(job.set.other, pose.index_from_offset(patch.centre), job.set.offsets, seen);
+      PatchSamples scratch;  // NOLINT(*-member-init): filled next.
+      const PatchSamples& seen = samples_of(job.set, pose, index, scratch);
       const float typical = seen.values[0];
       float sum = 0;
       float squares = 0;
@@ -123,24 +123,8 @@ NINEFOLD_SHARED HistogramPlace histogram_place(float own, float seen) {
   return {row * kHistogramColumns + first, column - static_cast<float>(first)};
 }
 
-/// Calls `count(cell, amount)` for each point of one patch.
-template <class Count>
-NINEFOLD_SHARED void count_patch(const PatchSet& set, const PatchPose& pose, std::int64_t index,
-                                 const Count& count) {
-  const Patch& patch = set.patches[index];
-  const float weight = kCountUnit * patch_weight(set, pose, patch.centre);
-  if (weight == 0) {
-    return;
-  }
-  PatchSamples seen;  // NOLINT(*-member-init): filled next.
-  sample_patch(set.other, pose.index_from_offset(patch.centre), set.offsets, seen);
-  for (int i = 0; i < kPatchPoints; ++i) {
-    const HistogramPlace place = histogram_place(patch.values[i], seen.values[i]);
-    const std::array<float, 4> shares = spline_weights(place.fraction);
-    for (int j = 0; j < 4; ++j) {
-      count(place.first_cell + j, static_cast<std::uint32_t>(rintf(weight * shares[j])));
-    }
-  }
+NINEFOLD_SHARED std::uint32_t count_of(float weight, float share) {
+  return static_cast<int>(rintf(kCountUnit * weight * share));
 }
 
 /// The gradient of any function of the joint histogram, given its derivative by each count.
@@ -165,8 +149,8 @@ struct HistogramSlopeJob {
       if (weight == 0) {
         return;
       }
-      PatchSamples seen;  // NOLINT(*-member-init): filled next.
-      sample_patch(job.set.other, pose.pose.index_from_offset(patch.centre), job.set.offsets, seen);
+      PatchSamples scratch;  // NOLINT(*-member-init): filled next.
+      const PatchSamples& seen = samples_of(job.set, pose.pose, index, scratch);
       PatchValues by_value{};
       for (int i = 0; i < kPatchPoints; ++i) {
         const HistogramPlace place = histogram_place(patch.values[i], seen.values[i]);

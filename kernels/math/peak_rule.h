@@ -113,6 +113,28 @@ NINEFOLD_SHARED PeakKey key_if_peak(const FitnessView& fitness, std::int64_t row
   return is_peak ? peak_key(score, index, tied) : 0;
 }
 
+/// The whole rule: the key of the candidate at this cell if it is a peak, and otherwise 0.
+NINEFOLD_SHARED PeakKey key_at(const FitnessView& fitness, std::int64_t row, Int3 cell) {
+  const float* scores = fitness.scores + row * fitness.column_count;
+  const int column = fitness.column_at(cell);
+  const float score = scores[column];
+  bool beaten = false;
+  bool tied = false;
+  // With no early exit, a GPU has all the loads in flight at once.
+  for (int z = -1; z <= 1; ++z) {
+    for (int y = -1; y <= 1; ++y) {
+      for (int x = -1; x <= 1; ++x) {
+        const int found = fitness.column_at(cell + Int3{x, y, z});
+        const int next = found < 0 ? column : found;
+        const float rival = scores[next];
+        beaten |= next < column ? rival >= score : rival > score;
+        tied |= next > column && rival == score;
+      }
+    }
+  }
+  return beaten ? 0 : key_if_peak(fitness, row, column, tied);
+}
+
 /// out[i] = the largest of `length` scores, `step` apart from scores[i * stride].
 struct MaximaJob {
   const float* scores = nullptr;

@@ -11,6 +11,9 @@ struct RotationNode {
   Linear3f right;
 };
 
+/// About x, y and z, and none at all.
+inline constexpr int kHalfTurns = 4;
+
 /// The whole grid as one matrix product. Row l = rotation * dilation_count + dilation holds the
 /// probe's turned features at the samples; column t holds the other's, translated:
 ///
@@ -35,6 +38,11 @@ struct ProductJob {
   std::int64_t column_count = 0;
 
   float* fitness = nullptr;
+
+  /// A promise that a back end may use: rotations 4 k + 1, 2 and 3 are rotation 4 k followed by a
+  /// half turn about the lattice's x, y and z, and those turns take every sample to another.
+  bool has_half_turns = false;
+  Linear3f lattice_from_other = {};  ///< Without its pitch.
 
   [[nodiscard]] NINEFOLD_SHARED std::int64_t row_count() const {
     return rotation_count * dilation_count;

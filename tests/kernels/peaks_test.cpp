@@ -87,7 +87,7 @@ class Peaks : public OnBackend {
 
   static GridShape nine_axes() {
     GridShape shape{
-        rotation_neighbours(hopf_rotations(5, 3), 2.2), box_neighbours({2, 1, 2}), {9, 11, 7}, {}};
+        rotation_neighbours(cubic_rotations(1), 1.6), box_neighbours({2, 1, 2}), {9, 11, 7}, {}};
     for (const float chance : random_values(cell_count(shape.box), 1)) {
       shape.present.push_back(chance < 0.8F);
     }
@@ -105,6 +105,16 @@ TEST_P(Peaks, FindsEveryMaximumOfABoxAtAwkwardSizes) {
     const Found found = search(shape, scores, 100000);
     EXPECT_FALSE(found.empty());
     EXPECT_EQ(found, reference_peaks(shape, scores, 100000));
+  }
+}
+
+TEST_P(Peaks, KeepsTheBestOfVeryMany) {
+  const GridShape shape{{}, {}, {131, 97, 101}, {}};
+  const std::vector<float> scores = random_values(cell_count(shape.box), 7, 0.1F, 1);
+  const Found all = reference_peaks(shape, scores, 100000);
+  ASSERT_GT(all.size(), 45000);
+  for (const int room : {1, 300, 5000, 45000}) {
+    EXPECT_EQ(search(shape, scores, room), Found(all.begin(), all.begin() + room));
   }
 }
 

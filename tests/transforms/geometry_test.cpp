@@ -108,14 +108,20 @@ TEST_F(Transforms, AFlatIndexPast32BitsNamesNineParameters) {
   EXPECT_EQ(digits(index), (std::array<Vector3, 3>{{{4, 12, 3}, {2, 1, 6}, {99, 7, 50}}}));
 }
 
-TEST_F(Transforms, HopfRotationsLeaveNoHoleAndKnowTheirNeighbours) {
-  const std::vector<Eigen::Quaterniond> nodes = hopf_rotations(48, 12);
+TEST_F(Transforms, CubicRotationsLeaveNoHoleAndKnowTheirNeighbours) {
+  const std::vector<Eigen::Quaterniond> nodes = cubic_rotations(0.3358);
   EXPECT_LT(nodes.front().angularDistance(Eigen::Quaterniond::Identity()), 1e-7);
   for (int i = 0; i < 2000; ++i) {
     const Eigen::Quaterniond any(rotation_from_euler(uniform(-180, 180)));
     EXPECT_TRUE(std::ranges::any_of(nodes, [&](const auto& node) {
-      return node.angularDistance(any) < 28 * kRadiansPerDegree;
+      return node.angularDistance(any) < 21 * kRadiansPerDegree;
     }));
+  }
+  ASSERT_EQ(nodes.size(), 648);
+  for (int i = 0; i < 648; ++i) {
+    const Eigen::AngleAxisd half_turn(i % 4 == 0 ? 0 : 180 * kRadiansPerDegree,
+                                      Vector3::Unit((i + 3) % 4 % 3));
+    EXPECT_LT(nodes[i].angularDistance(half_turn * nodes[i - i % 4]), 1e-7);
   }
   const Neighbours near = rotation_neighbours(nodes, 36 * kRadiansPerDegree);
   for (int a = 0; a < near.count; ++a) {
