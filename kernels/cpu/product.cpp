@@ -20,6 +20,7 @@ constexpr std::int64_t kLanes = hn::MaxLanes(Words());
 /// Vectors across a panel. The 6 x 2 or 6 x 4 sums leave registers for the operands.
 constexpr int kVectors = HWY_REGISTERS >= 32 ? 4 : 2;
 constexpr std::int64_t kPanelWidth = kVectors * kLanes;
+constexpr std::int64_t kLineFloats = 16;
 using Tile = std::array<std::int32_t, kRows * kPanelWidth>;
 // NOLINTBEGIN(*-avoid-c-arrays): a template argument would lose the vectors' attributes.
 template <class Tag>
@@ -234,10 +235,8 @@ void product_in(const ProductJob& job, const PackedProduct& packed, Range rows,
                 ProductScratch& scratch) {
   const std::int64_t length = packed.length();
   const std::int64_t count = rows.end - rows.begin;
-  const auto first_row = [&](std::int64_t i) {
-    const std::int64_t dilation = (rows.begin + i) % job.dilation_count;
-    return (rows.begin + i - dilation) * Parts + dilation;
-  };
+  const std::int64_t stride = job.dilation_count * job.column_count;
+  scratch.outputs.resize(count);
   scratch.values.resize(packed.samples.size());
   scratch.words.resize(divide_up(count, kRows) * kRows * Parts * length);
   scratch.units.resize(count * Parts);
@@ -245,7 +244,10 @@ void product_in(const ProductJob& job, const PackedProduct& packed, Range rows,
     return &scratch.words[(i / kRows * Parts + part) * kRows * length + i % kRows];
   };
   for (std::int64_t i = 0; i < count; ++i) {
-    sample_row(job, packed, first_row(i), scratch.values.data());
+    const std::int64_t dilation = (rows.begin + i) % job.dilation_count;
+    const std::int64_t row = (rows.begin + i - dilation) * Parts + dilation;
+    scratch.outputs[i] = job.fitness + row * job.column_count;
+    sample_row(job, packed, row, scratch.values.data());
     packed.fold(scratch.values.data());
     for (int part = 0; part < Parts; ++part) {
       scratch.units[i * Parts + part] =
@@ -257,6 +259,13 @@ void product_in(const ProductJob& job, const PackedProduct& packed, Range rows,
   for (std::int64_t column = 0; column < job.column_count; column += kPanelWidth) {
     for (std::int64_t i = 0; i < count; i += kRows) {
       for (int part = 0; part < Parts; ++part) {
+        // The scores go to many rows at once, which no hardware prefetcher follows.
+        for (std::int64_t r = i; r < std::min(i + kRows, count); ++r) {
+          const float* out = scratch.outputs[r] + part * stride + column;
+          for (std::int64_t c = 0; c <= kPanelWidth; c += kLineFloats) {
+            __builtin_prefetch(out + c, 1);
+          }
+        }
         const std::int64_t first = column * Parts + part * kPanelWidth;
         const std::uint32_t* panel = packed.panels + first * length;
         multiply_channels(words_of(i, part), panel, packed.groups,
@@ -269,8 +278,7 @@ void product_in(const ProductJob& job, const PackedProduct& packed, Range rows,
         unfold<Parts>(agreement.data(), energy.data(), r, &scratch.units[(i + r) * Parts],
                       packed.units + 2 * column * Parts,
                       std::min(kPanelWidth, job.column_count - column),
-                      job.fitness + first_row(i + r) * job.column_count + column,
-                      job.dilation_count * job.column_count);
+                      scratch.outputs[i + r] + column, stride);
       }
     }
   }

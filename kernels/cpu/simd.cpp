@@ -20,9 +20,34 @@ StencilLoops stencil_loops();  // In stencils.cpp.
 
 namespace {
 
+/// Samples a run of points at a time, as a patch is sampled.
+struct RunFetch {
+  VolumeView volume;
+  std::int64_t count;
+  PatchValues seen;
+
+  float operator()(const Affine3f& index_from_point, const ValuePoint* points, int i) {
+    if (i % kPatchPoints == 0) {
+      sample(index_from_point, points + i,
+             static_cast<int>(std::min<std::int64_t>(count - i, kPatchPoints)));
+    }
+    return seen[i % kPatchPoints];
+  }
+
+  HWY_NOINLINE void sample(const Affine3f& index_from_point, const ValuePoint* points, int length) {
+    PatchVectors run{};
+    for (int i = 0; i < length; ++i) {
+      run.set(i, points[i].at);
+    }
+    PatchSamples samples;  // NOLINT(*-member-init): filled next.
+    sample_patch(volume, index_from_point, run, samples);
+    seen = samples.values;
+  }
+};
+
 template <DirectScore Score, bool Masked>
 void direct_as(const DirectJob& job, Range candidates) {
-  const TrilinearFetch fetch{job.moving};
+  RunFetch fetch{.volume = job.moving, .count = job.sample_count, .seen = {}};
   for (std::int64_t i = candidates.begin; i < candidates.end; ++i) {
     job.fitness[i] = direct_score<Score, Masked>(job, job.first + i, fetch);
   }

@@ -20,6 +20,7 @@ struct ProductScratch {
   std::vector<Feature> values;
   std::vector<std::uint32_t> words;
   std::vector<PackedProduct::Units> units;
+  std::vector<float*> outputs;
 };
 
 struct ProductLoops {

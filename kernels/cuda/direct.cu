@@ -8,7 +8,9 @@ namespace {
 struct TextureFetch {
   cudaTextureObject_t texture;
 
-  __device__ float operator()(Float3 at) const {
+  __device__ float operator()(const Affine3f& index_from_point, const ValuePoint* points,
+                              int i) const {
+    const Float3 at = index_from_point * points[i].at;
     return tex3D<float>(texture, at.x + 0.5F, at.y + 0.5F, at.z + 0.5F);
   }
 };

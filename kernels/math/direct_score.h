@@ -150,9 +150,10 @@ NINEFOLD_SHARED Overlapped direct_nmi(const DirectJob& job, const Look& look) {
   return {(2 * n_log_n(total) - margins) / joint_entropy - 1, total};
 }
 
-/// `fetch(index)` interpolates the moving image, clamped at its border.
+/// `fetch(index_from_point, points, i)` interpolates the moving image at point i, clamped at its
+/// border. The points are asked for in order.
 template <DirectScore Score, bool Masked, class Fetch>
-NINEFOLD_SHARED float direct_score(const DirectJob& job, std::int64_t index, const Fetch& fetch) {
+NINEFOLD_SHARED float direct_score(const DirectJob& job, std::int64_t index, Fetch& fetch) {
   const NineValues nine = candidate_at(job.axes, index);
   const Linear3f rotation = euler_rotation(nine.rotation_rad);
   const Linear3f stretch = scaled_product(job.stretch_left, nine.scale, job.stretch_right);
@@ -167,7 +168,7 @@ NINEFOLD_SHARED float direct_score(const DirectJob& job, std::int64_t index, con
     const auto look = [&](int i) __attribute__((always_inline)) {
       const Float3 at = index_from_point * job.value_points[i].at;
       const bool inside = covers(job.moving.size, at) && (!Masked || admits(job.mask, at));
-      return Overlapped{fetch(at), inside ? 1.F : 0.F};
+      return Overlapped{fetch(index_from_point, job.value_points, i), inside ? 1.F : 0.F};
     };
     Overlapped result;
     if constexpr (Score == DirectScore::ncc) {

@@ -133,12 +133,41 @@ struct PatchPose {
   }
 };
 
+#ifndef __CUDA_ARCH__
+/// A volume outgrows a CPU's caches. Two corners of each point's cube reach most of a patch's
+/// lines.
+[[gnu::always_inline]] inline void prefetch_patch(const PatchSet& set, const PatchPose& pose,
+                                                  std::int64_t index) {
+  const Affine3f index_from_offset = pose.index_from_offset(set.patches[index].centre);
+  const Int3 size = set.other.size;
+  const Float3 last = to_float(size - Int3{2, 2, 2});
+  std::array<int, kPatchPoints> columns;  // NOLINT(*-member-init): filled next.
+  std::array<int, kPatchPoints> rows;     // NOLINT(*-member-init)
+  for (int i = 0; i < kPatchPoints; ++i) {
+    const Float3 at = index_from_offset * set.offsets[i];
+    columns[i] = static_cast<int>(clamp_to(at.x, 0.F, last.x));
+    rows[i] = static_cast<int>(clamp_to(at.z, 0.F, last.z)) * size.y +
+              static_cast<int>(clamp_to(at.y, 0.F, last.y));
+  }
+  for (int i = 0; i < kPatchPoints; ++i) {
+    const float* first = set.other.data + std::int64_t{rows[i]} * size.x + columns[i];
+    __builtin_prefetch(first, 0, 2);
+    __builtin_prefetch(first + flat_index({1, 1, 1}, size), 0, 2);
+  }
+}
+#endif
+
 /// What a patch sees of the other image. It is written to `scratch` unless it has been kept.
 NINEFOLD_SHARED const PatchSamples& samples_of(const PatchSet& set, const PatchPose& pose,
                                                std::int64_t index, PatchSamples& scratch) {
 #ifndef __CUDA_ARCH__
   if (pose.kept != nullptr) {
     return pose.kept[index];
+  }
+  constexpr std::int64_t kCachedVoxels = 1 << 20;
+  if (const std::int64_t ahead = index + 2;
+      ahead < set.count && cell_count(set.other.size) > kCachedVoxels) {
+    prefetch_patch(set, pose, ahead);
   }
 #endif
   sample_patch(set.other, pose.index_from_offset(set.patches[index].centre), set.offsets, scratch);

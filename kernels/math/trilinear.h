@@ -67,12 +67,6 @@ NINEFOLD_SHARED float trilinear(const VolumeView& volume, Float3 at) {
   return blend(volume.data, cell_around(volume.size, at)).value;
 }
 
-struct TrilinearFetch {
-  VolumeView volume;
-
-  NINEFOLD_SHARED float operator()(Float3 at) const { return trilinear(volume, at); }
-};
-
 /// out[i] = the volume at points[i].
 struct SampleJob {
   VolumeView volume;

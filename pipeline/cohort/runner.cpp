@@ -29,6 +29,22 @@ std::string stamp_of(const std::filesystem::path& path) {
              : "missing";
 }
 
+bool is_gpu(const Backend& backend) { return backend_name(backend).starts_with("cuda"); }
+
+std::vector<std::shared_ptr<Backend>> open_backends(const Device& device, Gpus gpus) {
+  std::vector backends{open_backend(device)};
+  const auto count =
+      is_gpu(*backends.front()) && gpus == Gpus::all ? std::ssize(survey_gpus().names) : 0;
+  for (int index = 1; index < count; ++index) {
+    // A further GPU that is full, or another's, comes back as the CPU and is left out.
+    if (auto backend = open_backend({Device::Kind::automatic, index, device.threads});
+        is_gpu(*backend)) {
+      backends.push_back(std::move(backend));
+    }
+  }
+  return backends;
+}
+
 }  // namespace
 
 void add_stamp(Stamps& stamps, const std::filesystem::path& path) {
@@ -92,16 +108,11 @@ class Runner::HeldScan {
 };
 
 Runner::Runner(const Device& device, Gpus gpus)
-    : threads_(thread_count(device)), backends_{open_backend(device)} {
-  const bool on_gpu = backend_name(*backends_.front()).starts_with("cuda");
-  const auto count = on_gpu && gpus == Gpus::all ? std::ssize(survey_gpus().names) : 0;
-  for (int index = 1; index < count; ++index) {
-    // A further GPU that is full, or another's, comes back as the CPU and is left out.
-    auto backend = open_backend({Device::Kind::automatic, index, device.threads});
-    if (backend_name(*backend).starts_with("cuda")) {
-      backends_.push_back(std::move(backend));
-    }
-  }
+    : Runner(open_backends(device, gpus), thread_count(device)) {}
+
+Runner::Runner(std::vector<std::shared_ptr<Backend>> backends, int threads)
+    : threads_(threads), backends_(std::move(backends)) {
+  const bool on_gpu = is_gpu(*backends_.front());
   for (const auto& backend : backends_) {
     free_.push_back(backend.get());
   }

@@ -34,6 +34,7 @@ enum class Gpus : std::uint8_t { one, all };
 class Runner {
  public:
   Runner(const Device& device, Gpus gpus);
+  Runner(std::vector<std::shared_ptr<Backend>> backends, int threads);
 
   /// Checks, reads and computes, but writes nothing.
   FinishedJob run(const jobs::RegisterJob& job, const Monitor& monitor = {});

@@ -12,6 +12,7 @@
 #include "pipeline/io/image_source.h"
 #include "pipeline/io/output_file.h"
 #include "pipeline/io/refuse.h"
+#include "pipeline/io/text.h"
 
 namespace ninefold::jobs {
 namespace {
@@ -43,9 +44,25 @@ Affine read_chain(const Chain& chain, const io::ImagePair& usual, Inputs& inputs
   return chain.inverse ? moving_from_fixed.inverse() : moving_from_fixed;
 }
 
+/// A spreadsheet's row of sums is no point, though it could be a landmark's name.
+void refuse_totals(const io::CsvTable& table) {
+  for (const io::CsvTable::Row& row : table.rows) {
+    for (const std::string& cell : row.cells) {
+      const std::string name = io::lower_case(io::trim(cell.substr(0, cell.find(':'))));
+      if (name == "total" || name == "totals" || name == "grand total" || name == "sum") {
+        io::refuse(
+            table.path,
+            "line {}: the row '{}' looks like a sum, not a point. Remove it, or rename the point",
+            row.line, cell);
+      }
+    }
+  }
+}
+
 void move_points(const ApplyJob& job, const Affine& moving_from_fixed) {
   const std::vector<std::string_view> axes = {"x", "y", "z"};
   io::CsvTable table = io::read_csv(job.input.path, axes);
+  refuse_totals(table);
   std::vector<double> numbers = table.numbers(axes);
   const Affine flip = job.kind == Kind::points_ras ? io::flip_xy() : Affine::Identity();
   // A point of the moving image ends up where its anatomy does.

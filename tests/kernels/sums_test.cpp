@@ -221,5 +221,19 @@ TEST_P(Sums, HistogramAndItsSlopeMatch) {
   EXPECT_TRUE(total(backend().sum(HistogramSlopeJob{set}, poses)).second.isApprox(expected, 1e-3));
 }
 
+TEST_P(Sums, KeptSamplesChangeNoScore) {
+  const PatchSet set = patch_set();
+  const std::vector fresh{PatchPose{}, patch_pose()};
+  std::vector<PatchPose> poses = fresh;
+  const Buffer<PatchSamples> kept = backend().keep_samples(set, poses);
+  EXPECT_EQ(poses[1].kept == nullptr, is_gpu());
+  EXPECT_EQ(backend().histograms(set, poses), backend().histograms(set, fresh));
+  const CorrelationJob job{set, 1e-4F, 0.85F};
+  const auto [score, slope] = total(backend().sum(job, std::span(fresh).subspan(1)));
+  const auto [kept_score, kept_slope] = total(backend().sum(job, std::span(poses).subspan(1)));
+  EXPECT_NEAR(kept_score / score, 1, 1e-6);
+  EXPECT_TRUE(kept_slope.isApprox(slope, 1e-6));
+}
+
 }  // namespace
 }  // namespace ninefold::testing

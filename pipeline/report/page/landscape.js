@@ -96,7 +96,7 @@ function profileFigure({ offsets, scores }, index, scoreRange, held) {
   const name = `${kind} ${"xyz"[index % 3]}${held ? " (held)" : ""}`;
   const plot = svg(
     "svg",
-    { viewBox: "0 0 376 86", role: "img", "aria-label": name },
+    { viewBox: "-20 0 396 86", role: "img", "aria-label": name },
     svg("path", { class: "rule", d: `M42 68H372M${x(0)} 2V68` }),
     svg("polyline", { class: "curve", points }),
     ...scoreRange.map((score) => label(36, y(score) + 4, "end", brief(score))),

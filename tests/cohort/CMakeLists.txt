@@ -1,0 +1,1 @@
+ninefold_add_tests(cohort ninefold_cohort ninefold_kernels)
