@@ -48,6 +48,9 @@ void time_grid(Backend& backend, const Subject& fixed, const Subject& moving, Ef
   const double seconds = kernel_seconds(backend, [&] { score(whole, fitness.data(), {}); });
   const std::string name = effort == Effort::thorough ? "grid, thorough" : "grid, normal";
   report(name, plan.flop() / seconds / 1e12, "TFLOP/s");
+  if (plan.has_half_turns && backend.name().starts_with("cpu")) {  // To set beside the 8-bit peak.
+    report(name + ", multiplied", plan.flop() / kHalfTurns / seconds / 1e12, "TFLOP/s");
+  }
   report(name + ", work", plan.flop() / 1e12, "TFLOP");
 }
 

@@ -82,7 +82,7 @@ Device device_for(Device device, const io::ImageHeader& image, const Grid& refer
                   Interpolation interpolation) {
   // One core's time for a voxel of the result, in the order of Interpolation, measured on an
   // oblique 256^3 volume with AVX2.
-  constexpr std::array kNanoseconds = {15.0, 40.0, 90.0, 1000.0, 200.0};
+  constexpr std::array kNanoseconds = {15.0, 20.0, 90.0, 1000.0, 200.0};
   // A CUDA context takes a third of a second, and each voxel crosses the bus as a float.
   constexpr double kGpuStartSeconds = 0.4;
   constexpr double kBusNanoseconds = 0.5;

@@ -44,30 +44,33 @@ Affine read_chain(const Chain& chain, const io::ImagePair& usual, Inputs& inputs
   return chain.inverse ? moving_from_fixed.inverse() : moving_from_fixed;
 }
 
-/// A spreadsheet's row of sums is no point, though it could be a landmark's name.
-void refuse_totals(const io::CsvTable& table) {
-  for (const io::CsvTable::Row& row : table.rows) {
-    for (const std::string& cell : row.cells) {
-      const std::string name = io::lower_case(io::trim(cell.substr(0, cell.find(':'))));
-      if (name == "total" || name == "totals" || name == "grand total" || name == "sum") {
-        io::refuse(
-            table.path,
-            "line {}: the row '{}' looks like a sum, not a point. Remove it, or rename the point",
-            row.line, cell);
-      }
-    }
+/// A last row that is named as a sum, and holds the sum of the others, is no point.
+void refuse_totals(const io::CsvTable& table, const Eigen::Ref<const Eigen::Matrix3Xd>& points) {
+  if (points.cols() < 2) {
+    return;
+  }
+  const Vector3 last = points.col(points.cols() - 1);
+  const auto names_sum = [](const std::string& cell) {
+    const std::string name = io::lower_case(cell);
+    return name.find("total") != std::string::npos || name.starts_with("sum");
+  };
+  const io::CsvTable::Row& row = table.rows.back();
+  if (last.isApprox(points.rowwise().sum() - last, 0.01) &&
+      std::ranges::any_of(row.cells, names_sum)) {
+    io::refuse(table.path, "line {} is the sum of the rows above, not a point. Remove it",
+               row.line);
   }
 }
 
 void move_points(const ApplyJob& job, const Affine& moving_from_fixed) {
   const std::vector<std::string_view> axes = {"x", "y", "z"};
   io::CsvTable table = io::read_csv(job.input.path, axes);
-  refuse_totals(table);
   std::vector<double> numbers = table.numbers(axes);
   const Affine flip = job.kind == Kind::points_ras ? io::flip_xy() : Affine::Identity();
   // A point of the moving image ends up where its anatomy does.
   const Affine motion = flip * moving_from_fixed.inverse() * flip;
   Eigen::Map<Eigen::Matrix3Xd> points(numbers.data(), 3, std::ssize(table.rows));
+  refuse_totals(table, points);
   for (auto point : points.colwise()) {
     point = motion * Vector3(point);
   }

@@ -52,7 +52,6 @@ class Library : public testing::Test {
 };
 
 TEST_F(Library, ThreadsSharingAPreparedScanGetTheSameAnswer) {
-  options.model.dof = 6;
   const Result alone = engine.align({fixed}, {placed(truth)}, options);
   const Vector3 corner = grid.world_from_index * Vector3(30, 35, 25);
   EXPECT_LT((alone.moving_from_fixed * corner - truth * corner).norm(), 0.2);

@@ -166,12 +166,15 @@ def test_points_move_as_the_image_would(ninefold, refused, space, w):
     assert_allclose([float(row[axis]) for axis in "XYZ"], (inv(w) @ [-1, 2, 3.5, 1])[:3])
 
 
-def test_a_row_of_totals_is_not_moved_as_a_point(refused):
+def test_a_row_of_totals_is_not_moved_as_a_point(ninefold, refused):
     Path("in.csv").write_text("name,x,y,z\nnose,1,2,3\near,4,5,6\nTotal,5,7,9\n")
     transform = save_transform("w.tfm", W)
     options = "--transform", transform, "--points-space", "ras", "-o", "out.csv"
     assert "line 4" in refused("apply", "in.csv", *options)
     assert not Path("out.csv").exists()
+    Path("in.csv").write_text("name,x,y,z,resection\nnose,1,2,3,partial\near,4,5,6,total\n")
+    ninefold("apply", "in.csv", *options)
+    assert Path("out.csv").read_text().endswith(",total\n")
 
 
 @cases(

@@ -116,7 +116,8 @@ class Product : public OnBackend {
   }
 
   /// Rounding to steps of d leaves a channel d / sqrt(12) off, and a score about three times that
-  /// for each operand rounded. A GPU rounds the rows to 0.0064; a CPU rounds both to about 0.017.
+  /// for each operand rounded. A GPU rounds the rows to 0.0064; a CPU chooses its steps for each
+  /// row and column, and is allowed 0.017.
   static double tolerance() { return is_gpu() ? 6e-3 : 3e-2; }
 };
 INSTANTIATE_TEST_SUITE_P(Kernels, Product, every_backend(), backend_label);

@@ -17,7 +17,7 @@ CASES = {
     "same": "t1.nii.gz --seed 1",
     "grey": "grey.nii.gz --seed 2",
     "inverted": "t1.nii.gz --seed 3 --dof 6 --invert",
-    "slab": "t1.nii.gz --seed 4 --dof 6 --slab 45",
+    "slab": "t1.nii.gz --seed 4 --slab 45",
     "thick": "t1.nii.gz --seed 5 --voxel-size 2,2,7",
 }
 
