@@ -20,9 +20,9 @@ struct Neighbours {
 Neighbours box_neighbours(Int3 count);
 
 /// Rotations spread evenly: the 24 that turn a cube into itself, each after a body-centred lattice
-/// of small ones, whose Rodrigues vectors have this pitch (Karney, arXiv physics/0506177). The
-/// first is the identity, and nodes 4 k + 1, 2 and 3 are node 4 k followed by a half turn about x,
-/// y and z.
+/// of small ones, whose Rodrigues vectors have this pitch (Karney's 48-cell sets,
+/// github.com/cffk/orientation). The first is the identity, and nodes 4 k + 1, 2 and 3 are node 4 k
+/// followed by a half turn about x, y and z.
 std::vector<Eigen::Quaterniond> cubic_rotations(double pitch);
 
 /// Rotations less than `reach_rad` apart.
