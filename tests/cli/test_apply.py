@@ -214,7 +214,9 @@ def test_signal_while_writing_leaves_the_old_file(program, number):
     Path("out.nii.gz").write_text("old")
     before = set(Path().iterdir())
     command = "apply in.nii --reference grid.nii.gz --device cpu -o out.nii.gz"
-    with subprocess.Popen([program, *command.split()]) as process:
+    # A shell's background job starts with SIGINT ignored, and the program would leave it so.
+    heed = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen([program, *command.split()], **heed) as process:
         while process.poll() is None and not any(map(is_growing, set(Path().iterdir()) - before)):
             time.sleep(0.005)
         process.send_signal(number)
