@@ -14,7 +14,8 @@ INSTANTIATE_TEST_SUITE_P(Cohort, Running, both_devices(), backend_label);
 
 // On a machine with one GPU, two contexts on it stand for two GPUs.
 TEST_P(Running, SeveralBackEndsShareTheScansAndGiveOneAnswer) {
-  const auto folder = std::filesystem::path(::testing::TempDir()) / ("ninefold-runner-" + GetParam());
+  const auto folder =
+      std::filesystem::path(::testing::TempDir()) / ("ninefold-runner-" + GetParam());
   std::filesystem::create_directories(folder);
   cohort::write_builtin_suite(folder, backend());
   jobs::RegisterJob job;
@@ -24,7 +25,9 @@ TEST_P(Running, SeveralBackEndsShareTheScansAndGiveOneAnswer) {
 
   const Device device{is_gpu() ? Device::Kind::cuda : Device::Kind::cpu, 0, 1};
   cohort::Runner runner({open_backend(device), open_backend(device)}, 4);
-  const auto answer = [&] { return runner.run(job).computed.record.result.moving_from_fixed.matrix().eval(); };
+  const auto answer = [&] {
+    return runner.run(job).computed.record.result.moving_from_fixed.matrix().eval();
+  };
   std::vector<Eigen::Matrix4d> answers(6);
   std::shared_ptr<Backend> held = runner.lease();
   answers[0] = answer();
