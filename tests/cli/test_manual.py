@@ -18,8 +18,8 @@ from volumes import Volume, matrix, save, save_transform
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These examples build, install or time the project, as CI itself does or cannot afford to.
-BUILDS = re.compile(r"^(\./run|cmake|pip) |ninefold-bench", re.MULTILINE)
+# These examples build the project, as CI itself and test_install.py do.
+BUILDS = re.compile(r"^(\./run|cmake) ", re.MULTILINE)
 
 ITK_HOST = """
 find_package(ITK REQUIRED COMPONENTS ITKTransform)
