@@ -12,9 +12,6 @@
 
 namespace ninefold::cuda {
 
-inline constexpr int kWarp = 32;
-inline constexpr unsigned kWholeWarp = 0xFFFFFFFFU;
-
 struct Shortlist {
   struct Counts {
     unsigned found;

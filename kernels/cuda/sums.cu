@@ -6,7 +6,6 @@ namespace ninefold::cuda {
 namespace {
 
 constexpr int kSumThreads = 128;
-constexpr int kWarp = 32;
 
 /// One block sums one chunk of items at one pose, in an order that never varies.
 template <class Job>

@@ -32,9 +32,9 @@ struct FitnessView {
   }
   /// -1 if there is none.
   [[nodiscard]] NINEFOLD_SHARED int column_at(Int3 cell) const {
-    if (!contains(box, cell)) {
-      return -1;
-    }
+    return contains(box, cell) ? column_within(cell) : -1;
+  }
+  [[nodiscard]] NINEFOLD_SHARED int column_within(Int3 cell) const {
     const int flat = (cell.z * box.y + cell.y) * box.x + cell.x;
     return column_of_cell == nullptr ? flat : column_of_cell[flat];
   }
@@ -116,15 +116,19 @@ NINEFOLD_SHARED PeakKey key_if_peak(const FitnessView& fitness, std::int64_t row
 /// The whole rule: the key of the candidate at this cell if it is a peak, and otherwise 0.
 NINEFOLD_SHARED PeakKey key_at(const FitnessView& fitness, std::int64_t row, Int3 cell) {
   const float* scores = fitness.scores + row * fitness.column_count;
-  const int column = fitness.column_at(cell);
+  const int column = fitness.column_within(cell);
   const float score = scores[column];
   bool beaten = false;
   bool tied = false;
-  // With no early exit, a GPU has all the loads in flight at once.
+  // With no early exit, a GPU has all the loads in flight at once. A step beyond the box stops at
+  // its border, on a neighbour or on the candidate itself, so it changes nothing.
+  const Int3 box = fitness.box;
   for (int z = -1; z <= 1; ++z) {
     for (int y = -1; y <= 1; ++y) {
       for (int x = -1; x <= 1; ++x) {
-        const int found = fitness.column_at(cell + Int3{x, y, z});
+        const int found = fitness.column_within({clamp_to(cell.x + x, 0, box.x - 1),
+                                                 clamp_to(cell.y + y, 0, box.y - 1),
+                                                 clamp_to(cell.z + z, 0, box.z - 1)});
         const int next = found < 0 ? column : found;
         const float rival = scores[next];
         beaten |= next < column ? rival >= score : rival > score;

@@ -137,6 +137,13 @@ TEST_P(Peaks, StreamingGivesTheSamePeaks) {
   }
 }
 
+TEST_P(Peaks, StreamingAFullBoxGivesTheSamePeaks) {
+  const GridShape shape{{}, box_neighbours({3, 1, 1}), {37, 21, 43}, {}};
+  const std::vector<float> scores = random_values(shape.row_count() * cell_count(shape.box), 8, -1);
+  EXPECT_EQ(search(shape, scores, 100000, 120000), reference_peaks(shape, scores, 100000));
+  EXPECT_GT(tiles_, 3);
+}
+
 TEST_P(Peaks, APlateauOfAnyShapeGivesOnePeak) {
   const GridShape shape = nine_axes();
   std::vector<float> scores = random_values(shape.row_count() * cell_count(shape.box), 5, 0, 40);
