@@ -84,8 +84,8 @@ void keep_samples(const PatchSet& set, const PatchPose& pose, Range patches, Pat
 void histogram(const PatchSet& set, const PatchPose& pose, Range patches, std::uint32_t* counts) {
   // A point's four shares are added as one vector, under its first cell, and spread out at the end.
   using Four [[gnu::vector_size(16)]] = std::uint32_t;
-  Four
-      bundles[kHistogramCells]{};  // NOLINT(*-avoid-c-arrays): std::array would lose the attribute.
+  // NOLINTNEXTLINE(*-avoid-c-arrays): std::array would lose the attribute.
+  Four bundles[kHistogramCells]{};
   for (std::int64_t index = patches.begin; index < patches.end; ++index) {
     const Patch& patch = set.patches[index];
     const float weight = patch_weight(set, pose, patch.centre);

@@ -131,7 +131,6 @@ void convolve(const ConvolveJob& job, Range rows) {
 
 /// A run of cells is sampled as a patch is, a vector at a time. That leaves out those on the rim.
 void resample_linear(const ResampleJob& job, Int3 first, int count, float* out) {
-  const Float3 last = to_float(job.source.size - Int3{1, 1, 1});
   // NOLINTBEGIN(*-member-init): each array is filled before it is read.
   PatchVectors cells;
   std::array<float, kPatchPoints> depths;
@@ -140,10 +139,7 @@ void resample_linear(const ResampleJob& job, Int3 first, int count, float* out) 
   int inner = 0;
   for (int i = 0; i < kPatchPoints; ++i) {
     cells.set(i, to_float(job.origin + first + Int3{i, 0, 0}));
-    const Float3 at = job.source_from_target * cells[i];
-    const auto least = [](float a, float b) { return a < b ? a : b; };
-    depths[i] = least(least(least(at.x, last.x - at.x), least(at.y, last.y - at.y)),
-                      least(at.z, last.z - at.z));
+    depths[i] = depth_within(job.source.size, job.source_from_target * cells[i]);
     inner += depths[i] > 0 ? 1 : 0;
   }
   if (inner > 0) {

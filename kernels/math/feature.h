@@ -81,10 +81,7 @@ struct FeatureView {
 };
 
 NINEFOLD_SHARED bool is_within(const FeatureView& features, Float3 at) {
-  const Float3 last = to_float(features.size - Int3{1, 1, 1});
-  const auto least = [](float a, float b) { return a < b ? a : b; };  // Not &&, which branches.
-  return least(least(least(at.x, last.x - at.x), least(at.y, last.y - at.y)),
-               least(at.z, last.z - at.z)) > 0;
+  return depth_within(features.size, at) > 0;
 }
 
 /// For a point that `is_within` the volume.

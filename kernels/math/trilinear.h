@@ -14,6 +14,14 @@ struct Cell {
   Float3 fraction;
 };
 
+/// How far a point lies inside the outermost voxels' centres. It is negative beyond them.
+NINEFOLD_SHARED float depth_within(Int3 size, Float3 at) {
+  const Float3 last = to_float(size - Int3{1, 1, 1});
+  const auto least = [](float a, float b) { return a < b ? a : b; };  // Without a branch.
+  return least(least(least(at.x, last.x - at.x), least(at.y, last.y - at.y)),
+               least(at.z, last.z - at.z));
+}
+
 /// A point beyond the border moves onto it.
 NINEFOLD_SHARED Cell cell_around(Int3 size, Float3 at) {
   const Float3 last = to_float(size - Int3{1, 1, 1});
