@@ -80,17 +80,17 @@ Fitness Engine::evaluate_grid(const Scan& fixed, const Scan& moving, Options opt
 }
 
 Image Engine::resample(const Image& image, const Grid& reference, const Affine& moving_from_fixed,
-                       Interpolation interpolation) const {
+                       Interpolation interpolation, std::optional<float> fill) const {
   if (!moving_from_fixed.matrix().allFinite() || std::ranges::min(reference.size) < 1) {
     throw InputError("resampling needs a finite transform, and a reference grid with voxels");
   }
   const io::Voxels voxels(io::VoxelType::float32, reference.voxel_count());
   Image resampled(reference,
                   std::shared_ptr<const float>(voxels.memory(), voxels.as<float>().data()));
-  const float fill = interpolation == Interpolation::label ? 0 : io::background_value(image);
+  const float background = interpolation == Interpolation::label ? 0 : io::background_value(image);
   const std::scoped_lock lock(state_->turn);
-  ninefold::resample(*state_->backend, image, reference, moving_from_fixed, interpolation, fill,
-                     voxels.as<float>());
+  ninefold::resample(*state_->backend, image, reference, moving_from_fixed, interpolation,
+                     fill.value_or(background), voxels.as<float>());
   return resampled;
 }
 

@@ -5,8 +5,16 @@
 
 namespace ninefold {
 
-LoadedFile read_image(const std::filesystem::path& path) {
-  auto [image, header] = io::read_image(path);
+LoadedFile read_image(const std::filesystem::path& path, const Reading& reading) {
+  if (const auto& mm = reading.spacing_mm; mm && !(mm->allFinite() && mm->minCoeff() > 0)) {
+    throw InputError("a voxel size must be three positive numbers");
+  }
+  io::ReadOptions options{.frame = {}, .series = reading.series, .spacing_mm = reading.spacing_mm};
+  options.option_prefix = "Reading::";
+  if (reading.frame || reading.mean_frame) {
+    options.frame = {.index = reading.frame.value_or(0), .mean = reading.mean_frame};
+  }
+  auto [image, header] = io::read_image(path, options);
   return {std::move(image), std::move(header.warnings)};
 }
 
@@ -14,12 +22,13 @@ void write_image(const std::filesystem::path& path, const Image& image) {
   io::write_image(path, image, io::VoxelType::float32);
 }
 
-Affine read_transform(const std::string& name, const Grid& fixed, const Grid& moving) {
+Affine read_transform(const std::string& name, const std::optional<Grid>& fixed,
+                      const std::optional<Grid>& moving) {
   return io::read_transform(name, {fixed, moving, {}, {}}).moving_from_fixed;
 }
 
-void write_transform(const std::string& name, const Affine& moving_from_fixed, const Grid& fixed,
-                     const Grid& moving) {
+void write_transform(const std::string& name, const Affine& moving_from_fixed,
+                     const std::optional<Grid>& fixed, const std::optional<Grid>& moving) {
   io::write_transform(name, moving_from_fixed, {fixed, moving, {}, {}});
 }
 

@@ -3,11 +3,14 @@
 #include "ninefold/engine.h"
 
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
 #include <future>
 #include <map>
+
+#include "ninefold/files.h"
 
 namespace ninefold {
 namespace {
@@ -100,6 +103,20 @@ TEST_F(Library, TheBestPeakOfAGridIsTheTrueNode) {
   EXPECT_NEAR(at.at("rz"), 0, 1e-5);
 }
 
+TEST_F(Library, FilesAreReadAsAsked) {
+  const std::string stem = testing::TempDir() + "ninefold-library-" + std::to_string(getpid());
+  write_image(stem + ".nii", fixed);
+  const Image read = read_image(stem + ".nii", {.spacing_mm = Vector3(1, 2, 3)}).image;
+  EXPECT_TRUE(read.grid().spacing_mm().isApprox(Vector3(1, 2, 3)));
+  EXPECT_TRUE(std::ranges::equal(read.voxels(), voxels));
+  EXPECT_THROW((void)read_image(stem + ".nii", {.frame = 1}), InputError);
+  write_transform(stem + ".tfm", truth);
+  EXPECT_TRUE(read_transform(stem + ".tfm").isApprox(truth));
+  EXPECT_THROW(write_transform(stem + ".fsl.mat", truth), InputError);
+  std::filesystem::remove(stem + ".nii");
+  std::filesystem::remove(stem + ".tfm");
+}
+
 TEST(Peaks, AreLocalMaximaBestFirst) {
   Fitness fitness{"", {{"a", 5, {}}, {"b", 1, {}}, {"c", 1, {}}, {"d", 2, {}}}, {}, {}};
   fitness.values = {-3, -1, -4, -5, -2,  //
@@ -121,6 +138,8 @@ TEST_F(Library, ConvolvingAndResamplingShiftAlike) {
       ASSERT_EQ(resampled.voxels()[i], voxels[i + 1]);
     }
   }
+  const Affine far(Eigen::Translation3d(999, 0, 0));
+  EXPECT_EQ(engine.resample(fixed, grid, far, Interpolation::linear, -7).voxels()[0], -7);
   EXPECT_THROW((void)engine.convolve(fixed, {2, 1, 1}, {1, 0}), InputError);
   EXPECT_THROW((void)engine.convolve(fixed, {3, 1, 1}, {1, 0}), InputError);
 }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -43,10 +44,12 @@ class Engine {
   [[nodiscard]] Fitness evaluate_grid(const Scan& fixed, const Scan& moving, Options options,
                                       const Monitor& monitor = {}) const;
 
-  /// `image` on `reference`. Points outside it take its background: air in CT, and usually 0.
+  /// `image` on `reference`. Points outside it take `fill`, or else its background: air in CT, and
+  /// usually 0.
   [[nodiscard]] Image resample(const Image& image, const Grid& reference,
                                const Affine& moving_from_fixed,
-                               Interpolation interpolation = Interpolation::linear) const;
+                               Interpolation interpolation = Interpolation::linear,
+                               std::optional<float> fill = {}) const;
 
   /// A true convolution, in voxels, with the image's border replicated. Each of the stencil's
   /// sizes must be odd, and at most 13.

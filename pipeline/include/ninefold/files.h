@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,15 +19,26 @@ struct LoadedFile {
   std::vector<Note> warnings;
 };
 
-/// An image file or a DICOM folder. Of a 4-D file it reads the first frame, with a warning.
-[[nodiscard]] LoadedFile read_image(const std::filesystem::path& path);
+/// What a file leaves open.
+struct Reading {
+  /// Of a 4-D file, counted from 0. By default the first, with a warning.
+  std::optional<std::int64_t> frame = {};
+  bool mean_frame = false;                 ///< The mean of all frames instead.
+  std::optional<std::string> series = {};  ///< A number or a UID, if a DICOM folder holds several.
+  std::optional<Vector3> spacing_mm = {};  ///< Replaces the file's voxel size.
+};
+
+/// An image file or a DICOM folder.
+[[nodiscard]] LoadedFile read_image(const std::filesystem::path& path, const Reading& reading = {});
 /// As float32.
 void write_image(const std::filesystem::path& path, const Image& image);
 
 /// Moving from fixed, in LPS mm. `name` may start with a format's prefix, such as "fsl:". The grids
-/// are those of the images that were registered, on which some formats depend.
-[[nodiscard]] Affine read_transform(const std::string& name, const Grid& fixed, const Grid& moving);
-void write_transform(const std::string& name, const Affine& moving_from_fixed, const Grid& fixed,
-                     const Grid& moving);
+/// are those of the images that were registered, on which the FSL, AFNI and FreeSurfer formats
+/// depend.
+[[nodiscard]] Affine read_transform(const std::string& name, const std::optional<Grid>& fixed = {},
+                                    const std::optional<Grid>& moving = {});
+void write_transform(const std::string& name, const Affine& moving_from_fixed,
+                     const std::optional<Grid>& fixed = {}, const std::optional<Grid>& moving = {});
 
 }  // namespace ninefold

@@ -19,6 +19,7 @@ class Image {
   Image(const Grid& grid, std::shared_ptr<const float> voxels);
   /// Reads the caller's buffer in place. It must outlive every copy of the image.
   static Image borrow(const Grid& grid, std::span<const float> voxels);
+  static Image borrow(const Grid& grid, std::vector<float>&& voxels) = delete;
 
   [[nodiscard]] const Grid& grid() const { return grid_; }
   [[nodiscard]] std::span<const float> voxels() const {
