@@ -40,7 +40,7 @@ void validate(const Options& options) {
     require(!search.grid, "--local only refines the starting pose, so it cannot go with --grid");
     require(search.refine,
             "--local only refines the starting pose, so it cannot go with --no-refine");
-    require(!search.keep_fitness, "--local scores no grid, so it cannot go with --out-fitness");
+    require(!search.keep_fitness, "--local scores no grid, so there is no fitness volume to write");
     require(search.pick == 0, "--local finds no rivals, so it cannot go with --pick");
     require(options.model.mirror == Mirror::off,
             "--local searches no reflections, so it cannot go with --mirror");

@@ -1,5 +1,4 @@
-#include <limits>
-
+#include "apps/cli/apply_options.h"
 #include "apps/cli/console.h"
 #include "apps/cli/device_options.h"
 #include "apps/cli/file_options.h"
@@ -49,31 +48,6 @@ jobs::Chain read_chain(const Arguments& arguments) {
   return chain;
 }
 
-jobs::Resampling read_resampling(const Arguments& arguments) {
-  jobs::Resampling resampling;
-  if (const auto value = arguments.find("interpolation")) {
-    using enum Interpolation;
-    resampling.interpolation = value->choice<Interpolation>({{"nearest", nearest},
-                                                             {"linear", linear},
-                                                             {"cubic", cubic},
-                                                             {"sinc", sinc},
-                                                             {"label", label}});
-  }
-  if (const auto value = arguments.find("type"); value && value->text() != "same") {
-    try {
-      resampling.type = io::parse_voxel_type(value->text());
-    } catch (const InputError& error) {
-      throw InputError(std::string("--type: ") + error.what() + " or same.");
-    }
-  }
-  if (const auto value = arguments.find("fill")) {
-    resampling.fill = io::lower_case(value->text()) == "nan"
-                          ? std::numeric_limits<double>::quiet_NaN()
-                          : value->number();
-  }
-  return resampling;
-}
-
 ExitStatus run(const Arguments& arguments, Console& console) {
   const jobs::ApplyJob job{.kind = read_kind(arguments),
                            .input = read_image_file(arguments, "IMAGE", "").value(),
@@ -113,18 +87,8 @@ Command apply_command() {
               "Write a grid without shear, which every tool places alike. It covers the reference, "
               "or else the image."},
              {"points-space", "lps|ras", "IMAGE is a table of points, in these millimetres."}}},
-           {"Values",
-            {{"interpolation", "nearest|linear|cubic|sinc|label",
-              "Default: linear. Use label for atlases and masks."},
-             {"type", "TYPE",
-              "same, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or float64. "
-              "Default: same, but float32 for scaled integers."},
-             {"fill", "VALUE|nan", "For voxels outside the image. Default: its own background."}}},
-           {"Reading",
-            {{"series", "NUMBER|UID", "Which series of a DICOM folder."},
-             {"spacing", "X,Y,Z", "The voxel size in mm, where the file has none or a wrong one."},
-             {"reference-series", "NUMBER|UID", "The same for the reference."},
-             {"reference-spacing", "X,Y,Z", "The same for the reference."}}},
+           value_options(),
+           reading_options(),
            original_image_options(),
            device_options()},
       .examples = {{"Take a second scan along with the one that was registered:",

@@ -4,7 +4,7 @@
 #include "apps/cli/console.h"
 #include "apps/cli/device_options.h"
 #include "apps/cli/register_options.h"
-#include "ninefold/error.h"
+#include "pipeline/cohort/batch_folder.h"
 #include "pipeline/cohort/overview.h"
 
 namespace ninefold::cli {
@@ -25,15 +25,8 @@ std::optional<cohort::Shard> read_shard(const std::optional<Value>& value) {
 
 std::vector<cohort::Pair> rows_of(const cohort::PairTable& table, const cohort::Shard& shard) {
   std::vector<cohort::Pair> pairs;
-  for (std::size_t row = 0; row < table.pairs.size(); ++row) {
-    try {
-      cohort::check_id(table.pairs[row].id);
-    } catch (const InputError& error) {
-      throw InputError(table.place(row) + ": " + error.what());
-    }
-    if (row % shard.count == shard.index) {
-      pairs.push_back(table.pairs[row]);
-    }
+  for (std::size_t row = shard.index; row < table.pairs.size(); row += shard.count) {
+    pairs.push_back(table.pairs[row]);
   }
   return pairs;
 }
@@ -64,7 +57,7 @@ ExitStatus run_batch(const Arguments& arguments, Console& console) {
   const auto device = arguments.find("device");
   const bool one_gpu = device && device->text().starts_with("cuda:");
   cohort::Runner runner(read_device(arguments), one_gpu ? cohort::Gpus::one : cohort::Gpus::all);
-  cohort::open_batch(batch, table.pairs);
+  cohort::open_batch(batch, table);
   cohort::check_overview(batch, shard, table.csv.path);
 
   std::vector<cohort::Outcome> outcomes(pairs.size());

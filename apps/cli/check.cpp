@@ -4,6 +4,7 @@
 
 #include "apps/cli/console.h"
 #include "apps/cli/device_options.h"
+#include "apps/cli/file_options.h"
 #include "apps/cli/register_options.h"
 #include "ninefold/error.h"
 #include "pipeline/cohort/suite.h"
@@ -39,9 +40,8 @@ class TemporaryFolder {
 /// A row's own options, and those of the command line that it does not give.
 Arguments row_arguments(const cohort::PairTable& table, std::size_t row, const Arguments& common) {
   Command command{"check", "", "", {}, with_register_options({}), {}};
-  std::erase_if(command.groups,
-                [](const OptionGroup& group) { return group.title == device_options().title; });
   const Arguments own(command, boost::program_options::split_unix(table.cell(row, "options")));
+  refuse_options(own, {"device", "threads", "quiet"}, "in a row, but only on the command line");
   std::vector<std::string> words;
   for (const OptionGroup& group : command.groups) {
     for (const Option& option : group.options) {
@@ -74,9 +74,8 @@ cohort::Suite read_cases(const fs::path& path, const Arguments& arguments) {
 void check_junit_name(const fs::path& junit, const cohort::Suite& suite) {
   std::vector<fs::path> inputs = {suite.table.csv.path};
   for (const cohort::Case& test : suite.cases) {
-    const cohort::Pair& pair = test.pair;
-    inputs.insert(inputs.end(), {pair.fixed, pair.moving, pair.fixed_mask, pair.moving_mask,
-                                 io::transform_path(pair.init), io::transform_path(test.expected)});
+    std::ranges::copy(cohort::files_of(test.pair, test.job), std::back_inserter(inputs));
+    inputs.push_back(io::transform_path(test.expected));
   }
   io::check_outputs(std::span(&junit, 1), inputs);
 }
@@ -121,6 +120,9 @@ ExitStatus run_check(const Arguments& arguments, Console& console) {
   std::vector<cohort::CaseResult> results;
   for (const cohort::Case& test : suite.cases) {
     results.push_back(cohort::run_case(test, if_missing, runner, {{}, console.stop()}));
+    for (const Note& warning : results.back().warnings) {
+      console.warn(test.pair.id + ": " + warning.message);
+    }
     console.progress("rows",
                      static_cast<double>(results.size()) / static_cast<double>(suite.cases.size()));
   }
@@ -143,7 +145,7 @@ Command check_command() {
       .description =
           "Registers each row, and compares the answer with the expected transform, as the RMS "
           "distance over the fixed scan's foreground. It exits with 3 if one is over its tolerance "
-          "or has the wrong verdict. A row's options come before those given here.",
+          "or has the wrong verdict. A row's options override those given here.",
       .operands = {{"SUITE",
                     "A CSV file with the columns of a batch, expected and tolerance_mm, and "
                     "optionally expected_verdict and options.",

@@ -2,11 +2,15 @@
 
 namespace ninefold::cli {
 
+Option threads_option() {
+  return {"threads", "N", "CPU threads. Default: the cores that this process has been given."};
+}
+
 OptionGroup device_options() {
   return {"Running",
           {{"device", "auto|cpu|cuda[:N]",
             "Where to compute. Default: auto, which falls back on the CPU; cuda does not."},
-           {"threads", "N", "CPU threads. Default: the cores that this process has been given."},
+           threads_option(),
            {"quiet", "", "Print only warnings and errors."}}};
 }
 

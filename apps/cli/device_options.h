@@ -6,6 +6,7 @@
 
 namespace ninefold::cli {
 
+Option threads_option();
 /// --device, --threads and --quiet, for every command that computes.
 OptionGroup device_options();
 Device read_device(const Arguments& arguments);

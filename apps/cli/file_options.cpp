@@ -4,6 +4,18 @@
 
 namespace ninefold::cli {
 
+io::ReadOptions read_reading(const Arguments& arguments, const std::string& prefix) {
+  io::ReadOptions read;
+  read.option_prefix = "--" + prefix;
+  if (const auto value = arguments.find(prefix + "series")) {
+    read.series = value->text();
+  }
+  if (const auto value = arguments.find(prefix + "spacing")) {
+    read.spacing_mm = parsed(*value, io::parse_spacing);
+  }
+  return read;
+}
+
 std::optional<jobs::ImageFile> read_image_file(const Arguments& arguments, const std::string& name,
                                                const std::string& prefix) {
   const auto path = arguments.find(name);
@@ -11,19 +23,7 @@ std::optional<jobs::ImageFile> read_image_file(const Arguments& arguments, const
     refuse_options(arguments, {prefix + "series", prefix + "spacing"}, "without its image");
     return std::nullopt;
   }
-  jobs::ImageFile file{.path = path->text(), .read = {}};
-  file.read.option_prefix = "--" + prefix;
-  if (const auto value = arguments.find(prefix + "series")) {
-    file.read.series = value->text();
-  }
-  if (const auto value = arguments.find(prefix + "spacing")) {
-    try {
-      file.read.spacing_mm = io::parse_spacing(value->text());
-    } catch (const InputError& error) {
-      throw InputError("--" + value->name() + ": " + error.what());
-    }
-  }
-  return file;
+  return jobs::ImageFile{path->text(), read_reading(arguments, prefix)};
 }
 
 OptionGroup original_image_options() {

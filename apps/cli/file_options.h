@@ -5,12 +5,25 @@
 #include <vector>
 
 #include "apps/cli/arguments.h"
+#include "ninefold/error.h"
 #include "pipeline/jobs/apply_job.h"
 
-// The options that apply, convert and info share.
+// The options that say how to read an image.
 namespace ninefold::cli {
 
-/// The image that `name` gives, if any, read with --<prefix>series and --<prefix>spacing.
+/// Adds the option's name to the file layer's complaint about its text.
+template <typename Parse>
+auto parsed(const Value& value, Parse parse) {
+  try {
+    return parse(value.text());
+  } catch (const InputError& error) {
+    throw InputError("--" + value.name() + ": " + error.what());
+  }
+}
+
+/// --<prefix>series and --<prefix>spacing.
+io::ReadOptions read_reading(const Arguments& arguments, const std::string& prefix);
+/// The image that `name` gives, if any, and how to read it.
 std::optional<jobs::ImageFile> read_image_file(const Arguments& arguments, const std::string& name,
                                                const std::string& prefix);
 

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "apps/cli/console.h"
+#include "apps/cli/device_options.h"
 #include "apps/cli/file_options.h"
 #include "apps/cli/register_options.h"
 #include "ninefold/error.h"
@@ -49,9 +50,9 @@ cohort::Perturbation read_perturbation(const Arguments& arguments) {
 }
 
 cohort::Perturbed perturb_file(const jobs::ImageFile& file, const Image& image,
-                               const cohort::Perturbation& how) {
+                               const cohort::Perturbation& how, std::optional<int> threads) {
   // On the CPU, so that a seed gives the same voxels with and without a GPU.
-  const auto backend = open_backend({Device::Kind::cpu, 0, std::nullopt});
+  const auto backend = open_backend({Device::Kind::cpu, 0, threads});
   try {
     return cohort::perturb(*backend, image, how);
   } catch (const InputError& error) {
@@ -74,7 +75,7 @@ ExitStatus run_perturb(const Arguments& arguments, Console& console) {
   const std::array outputs{folder / "moving.nii.gz", folder / "truth.tfm"};
   io::check_outputs(outputs, header.files);
 
-  const cohort::Perturbed made = perturb_file(file, image, how);
+  const cohort::Perturbed made = perturb_file(file, image, how, read_device(arguments).threads);
   io::write_image(outputs[0], made.moving, header.value_type());
   io::write_transform("itk:" + outputs[1].string(), made.moving_from_fixed);
   return ExitStatus::done;
@@ -106,7 +107,8 @@ Command perturb_command() {
                  {"Reading IMAGE",
                   {{"frame", "N|mean", "Of a 4-D file. Default: 0, with a warning."},
                    {"series", "NUMBER|UID", "Of a DICOM folder that holds several."},
-                   {"spacing", "X,Y,Z", "The voxel size, if the file has none or a wrong one."}}}},
+                   {"spacing", "X,Y,Z", "The voxel size, if the file has none or a wrong one."}}},
+                 {"Running", {threads_option()}}},
       .examples = {{"Make a case:", "ninefold perturb t1.nii.gz -o case --seed 7"},
                    {"A rigid case, with thick slices in another contrast:",
                     "ninefold perturb t1.nii.gz -o thick --dof 6 --voxel-size 1,1,5 --invert"}},

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "apps/cli/device_options.h"
-#include "ninefold/error.h"
+#include "apps/cli/file_options.h"
 #include "pipeline/report/names.h"
 
 namespace ninefold::cli {
@@ -145,30 +145,14 @@ Search read_search(const Arguments& arguments) {
   return search;
 }
 
-/// Adds the option's name to the file layer's complaint about its text.
-template <typename Parse>
-auto parsed(const Value& value, Parse parse) {
-  try {
-    return parse(value.text());
-  } catch (const InputError& error) {
-    throw InputError("--" + value.name() + ": " + error.what());
-  }
-}
-
 jobs::ScanSource read_source(const Arguments& arguments, const std::string& prefix) {
   jobs::ScanSource source;
-  source.read.option_prefix = "--" + prefix;
+  source.read = read_reading(arguments, prefix);
   if (const auto value = arguments.find(prefix + "mask")) {
     source.mask = value->text();
   }
   if (const auto value = arguments.find(prefix + "frame")) {
     source.read.frame = parsed(*value, io::parse_frame);
-  }
-  if (const auto value = arguments.find(prefix + "series")) {
-    source.read.series = value->text();
-  }
-  if (const auto value = arguments.find(prefix + "spacing")) {
-    source.read.spacing_mm = parsed(*value, io::parse_spacing);
   }
   return source;
 }

@@ -2,8 +2,11 @@
 
 #include <nanobind/stl/map.h>
 
+#include "apps/cli/device_options.h"
 #include "apps/cli/register_options.h"
 #include "apps/python/bindings.h"
+#include "ninefold/error.h"
+#include "pipeline/cohort/batch_folder.h"
 #include "pipeline/cohort/overview.h"
 
 namespace ninefold::python {
@@ -25,25 +28,38 @@ nb::dict to_dict(const cohort::Outcome& outcome) {
   return cells;
 }
 
-std::pair<nb::list, std::vector<Note>> read_table(const Path& path) {
-  const cohort::PairTable table = cohort::read_pairs(path);
-  const auto text = [](const Path& name) {
-    return nb::steal(PyUnicode_DecodeFSDefault(name.c_str()));
-  };
-  nb::list rows;
-  for (const auto& [id, fixed, moving, fixed_mask, moving_mask, init] : table.pairs) {
-    rows.append(nb::make_tuple(text(id), text(fixed), text(moving), text(fixed_mask),
-                               text(moving_mask), text(init)));
+/// A CSV file, or a header followed by rows.
+using TableArgument = std::variant<std::vector<Words>, Path>;
+
+cohort::PairTable table_of(const TableArgument& argument) {
+  if (const auto* path = std::get_if<Path>(&argument)) {
+    return cohort::read_pairs(*path);
   }
-  return {rows, table.warnings};
+  const auto& lines = std::get<std::vector<Words>>(argument);
+  io::CsvTable csv{"<rows>", {lines.at(0).begin(), lines.at(0).end()}, {}};
+  for (std::size_t line = 1; line < lines.size(); ++line) {
+    csv.rows.push_back({line, {lines[line].begin(), lines[line].end()}});
+  }
+  cohort::PairTable table = cohort::pairs_in(std::move(csv));
+  if (!table.csv.find_column("fixed") || !table.csv.find_column("moving")) {
+    throw InputError("the rows need the keys id, fixed and moving");
+  }
+  return table;
 }
 
-void open_rows(const cohort::Batch& batch, const std::vector<PairCells>& rows,
-               const std::optional<Path>& table) {
-  std::vector<cohort::Pair> pairs(rows.size());
-  std::ranges::transform(rows, pairs.begin(), to_pair);
-  cohort::open_batch(batch, pairs);
-  cohort::check_overview(batch, std::nullopt, table.value_or(""));
+/// Opens the batch's folder, and returns the table's rows and warnings.
+std::pair<nb::list, std::vector<Note>> open_rows(const cohort::Batch& batch,
+                                                 const TableArgument& argument) {
+  const cohort::PairTable table = table_of(argument);
+  cohort::open_batch(batch, table);
+  cohort::check_overview(batch, std::nullopt, table.csv.path);
+  nb::list rows;
+  for (const auto& [id, fixed, moving, fixed_mask, moving_mask, init] : table.pairs) {
+    rows.append(nb::make_tuple(to_file_name(id), to_file_name(fixed), to_file_name(moving),
+                               to_file_name(fixed_mask), to_file_name(moving_mask),
+                               to_file_name(init)));
+  }
+  return {rows, table.warnings};
 }
 
 nb::dict run_cells(const cohort::Batch& batch, const PairCells& row, cohort::Runner& engine) {
@@ -69,13 +85,16 @@ void bind_batch(nb::module_& module) {
       .def("__init__",
            [](cohort::Batch* self, const Path& folder, const std::string& outputs,
               const Words& words) {
-             new (self) cohort::Batch{folder, cli::read_register_options(read_words(words)),
+             const cli::Arguments arguments = read_words(words);
+             cli::read_device(arguments);  // So that a misspelt one does not fail every row.
+             new (self) cohort::Batch{folder, cli::read_register_options(arguments),
                                       cohort::output_files(outputs)};
            })
-      .def("open", open_rows, nb::arg(), nb::arg().none(), WithoutGil())
+      .def("open", open_rows)
       .def("run", run_cells)
       .def("finish", finish_rows, WithoutGil());
-  module.def("read_pairs", read_table);
+  module.attr("summary_columns") =
+      std::vector<std::string>(cohort::kSummaryColumns.begin(), cohort::kSummaryColumns.end());
   module.def("failure", [](const PairCells& row, const std::string& error) {
     return to_dict(cohort::failure(to_pair(row), error));
   });

@@ -1,3 +1,4 @@
+#include <nanobind/stl/tuple.h>
 #include <tbb/task_arena.h>
 
 #include "apps/cli/register_options.h"
@@ -21,9 +22,7 @@ void name_source(jobs::ScanSource& source, const ImageArgument& image, const Mas
                  const std::string& role) {
   const auto* path = std::get_if<Path>(&image);
   source.path = path != nullptr ? *path : Path("<" + role + ">");
-  if (path == nullptr && (source.read.series || source.read.spacing_mm)) {
-    throw InputError(std::format("{0}_series and {0}_spacing are for files. Leave them out", role));
-  }
+  check_reading(image, source.read);
   if (mask) {
     const auto* mask_path = std::get_if<Path>(&*mask);
     source.mask = mask_path != nullptr ? *mask_path : Path("<" + role + "_mask>");
@@ -83,14 +82,27 @@ ComputedJob register_images(cohort::Runner& engine, const ImageArgument& fixed,
   return computed;
 }
 
-void save_transform(const ComputedJob& computed, const Path& name) {
-  const report::Record& record = computed.record;
-  std::vector<Path> inputs = computed.fixed_header.files;
-  std::ranges::copy(computed.moving_header.files, std::back_inserter(inputs));
+nb::list files_of(const ComputedJob& computed) {
+  nb::list names;
+  for (const io::ImageHeader* header : {&computed.fixed_header, &computed.moving_header}) {
+    for (const Path& file : header->files) {
+      names.append(to_file_name(file));
+    }
+  }
+  return names;
+}
+
+/// A scan's size, its LPS from index, and its name.
+using Placement = std::tuple<Size3, Rows, Path>;
+
+void save_transform(const Path& name, const Rows& matrix, const Placement& fixed,
+                    const Placement& moving, const std::vector<Path>& inputs) {
+  const auto grid = [](const Placement& scan) {
+    return Grid{std::get<Size3>(scan), to_affine(std::get<Rows>(scan), "a scan's affine")};
+  };
   io::check_outputs(std::array{io::transform_path(name.string())}, inputs);
-  io::write_transform(name.string(), record.result.moving_from_fixed,
-                      {computed.fixed_header.grid, computed.moving_header.grid, record.fixed.path,
-                       record.moving.path});
+  io::write_transform(name.string(), to_affine(matrix, "the transform"),
+                      {grid(fixed), grid(moving), std::get<Path>(fixed), std::get<Path>(moving)});
 }
 
 /// The frame that was registered, as `resampled.nii.gz` holds it.
@@ -120,8 +132,9 @@ void bind_registration(nb::module_& module) {
   nb::class_<ComputedJob>(module, "Registration")
       .def("json", [](const ComputedJob& computed) { return report::result_json(computed.record); })
       .def("snapshot", snapshot)
-      .def("save_transform", save_transform, WithoutGil())
+      .def("files", files_of)
       .def("resampled", resampled, WithoutGil());
+  module.def("save_transform", save_transform, WithoutGil());
   module.def("register", register_images, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
              nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(),
              WithoutGil());

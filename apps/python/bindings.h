@@ -28,13 +28,18 @@ Affine to_affine(const Rows& rows, std::string_view subject);
 Rows to_rows(const Affine& affine);
 /// Text that may quote a file name, which need not be UTF-8.
 nb::object to_python(std::string_view text);
+/// As `os.fsdecode` gives it.
+nb::object to_file_name(const Path& path);
 
+/// Throws InputError if an image in memory is given what only a file needs.
+void check_reading(const ImageArgument& image, const io::ReadOptions& read);
 /// Any of the options that say how to register.
 cli::Arguments read_words(const Words& words);
 /// Takes the GIL to look for Ctrl-C and to call `progress`, which may be None.
 Monitor monitor_for(nb::handle progress);
 
 void bind_images(nb::module_& module);
+void bind_apply(nb::module_& module);
 void bind_registration(nb::module_& module);
 void bind_batch(nb::module_& module);
 

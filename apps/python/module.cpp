@@ -34,6 +34,10 @@ nb::object to_python(std::string_view text) {
   return nb::steal(PyUnicode_DecodeUTF8(std::string(text).c_str(), std::ssize(text), "replace"));
 }
 
+nb::object to_file_name(const Path& path) {
+  return nb::steal(PyUnicode_DecodeFSDefault(path.c_str()));
+}
+
 cli::Arguments read_words(const Words& words) {
   return {{"register", "", "", {}, cli::with_register_options({}), {}},
           {words.begin(), words.end()}};
@@ -82,6 +86,7 @@ void bind(nb::module_& module) {
       });
   module.def("transform_path", [](const Path& name) { return io::transform_path(name.string()); });
   bind_images(module);
+  bind_apply(module);
   bind_registration(module);
   bind_batch(module);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "pipeline/io/compression.h"
 #include "pipeline/io/output_file.h"
 #include "pipeline/io/refuse.h"
 #include "pipeline/io/transform_file.h"
@@ -17,9 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 using report::Json;
 using Cells = std::map<std::string, std::string>;
-
-constexpr std::string_view kFolderFormat = "1";
-constexpr std::size_t kMaxIdBytes = 200;
 
 struct OutputKind {
   std::string_view word;
@@ -55,8 +53,10 @@ struct RowRecord {
   Stamps inputs;
   std::set<std::string> files;
   Cells summary;
+  std::map<std::string, std::string> fingerprints;  ///< Of the files, as they were written.
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RowRecord, request, inputs, files, summary)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RowRecord, request, inputs, files, summary,
+                                                fingerprints)
 
 /// A record that is missing or damaged is empty, and so matches no request.
 RowRecord read_record(const fs::path& path) {
@@ -65,6 +65,29 @@ RowRecord read_record(const fs::path& path) {
   } catch (const Json::exception&) {
     return {};
   }
+}
+
+/// Unlike a time stamp, it survives copying the batch.
+std::string fingerprint_of(const fs::path& file) {
+  constexpr std::size_t kCheckedBytes = 1 << 14;
+  return std::format("{} {:08x}", fs::file_size(file),
+                     io::crc32(io::read_start(file, kCheckedBytes)));
+}
+
+/// Files that someone has replaced, as with `register --pick`, are theirs to keep.
+Outcome kept_outcome(const RowRecord& record, const fs::path& folder) {
+  Outcome outcome{record.summary, true};
+  if (std::ranges::any_of(record.fingerprints, [&](const auto& file) {
+        return fs::exists(folder / file.first) &&
+               fingerprint_of(folder / file.first) != file.second;
+      })) {
+    std::string& warnings = outcome.cells["warnings"];
+    warnings += warnings.empty() ? "" : " ";
+    warnings +=
+        "Its files have changed since the batch wrote them, and this summary is of the batch's own "
+        "answer. Delete the row's folder to have it redone.";
+  }
+  return outcome;
 }
 
 std::string request_of(const jobs::RegisterJob& job) {
@@ -109,19 +132,16 @@ Cells result_cells(const Result& result) {
 }
 
 /// Removes what a killed run left, and the outputs that would contradict the new ones.
-void clear_row(const fs::path& folder, const std::set<std::string>& stale, const Stamps& inputs) {
+void clear_row(const fs::path& folder, const std::set<std::string>& stale) {
   for (const fs::path& path : std::vector<fs::path>(fs::directory_iterator(folder), {})) {
     const std::string name = path.filename().string();
-    const auto is_this = [&](const auto& input) { return fs::equivalent(input.first, path); };
-    if ((name.starts_with(".ninefold-") && name.ends_with(".part")) ||
-        (stale.contains(name) && std::ranges::none_of(inputs, is_this))) {
+    if ((name.starts_with(".ninefold-") && name.ends_with(".part")) || stale.contains(name)) {
       fs::remove(path);
     }
   }
 }
 
 Outcome finish_row(const Batch& batch, const Pair& pair, Runner& runner, const Monitor& monitor) {
-  check_id(pair.id);
   const fs::path folder = batch.folder / pair.id;
   const fs::path record_path = batch.folder / kRecordFolder / (pair.id + ".json");
   const fs::path thumbnail_path = batch.folder / kRecordFolder / (pair.id + ".png");
@@ -129,26 +149,30 @@ Outcome finish_row(const Batch& batch, const Pair& pair, Runner& runner, const M
   job.outputs = outputs_in(folder, batch.files);
 
   RowRecord old = read_record(record_path);
-  RowRecord record{request_of(job), {}, batch.files, {}};
+  RowRecord record{request_of(job), {}, batch.files, {}, {}};
   const bool unchanged = old.request == record.request && are_current(old.inputs);
   const auto is_there = [&](const std::string& file) {
-    return old.files.contains(file) && fs::exists(folder / file);
+    return old.files.contains(file) && fs::exists(folder / file) && !fs::is_empty(folder / file);
   };
   if (unchanged && std::ranges::all_of(batch.files, is_there) && fs::exists(thumbnail_path)) {
-    return {old.summary, true};
+    return kept_outcome(old, folder);
   }
 
   const jobs::OutputFolder created(folder);
   const FinishedJob finished = runner.run(job, monitor);
   if (unchanged) {
     record.files.merge(old.files);
+    record.fingerprints = old.fingerprints;
     old.files.clear();
   }
-  clear_row(folder, old.files, finished.inputs);
+  clear_row(folder, old.files);
   fs::remove(record_path);
   const report::Record written =
       jobs::write_job(job.outputs, finished.computed, runner.threads(), finished.started);
   io::write_file(thumbnail_path, report::thumbnail_png(written));
+  for (const std::string& file : batch.files) {
+    record.fingerprints[file] = fingerprint_of(folder / file);
+  }
   record.inputs = finished.inputs;
   record.summary = result_cells(written.result);
   io::write_file(record_path, report::to_text(record, 2) + '\n');
@@ -173,43 +197,8 @@ std::set<std::string> output_files(std::string_view kinds) {
   return files;
 }
 
-void check_id(const std::string& id) {
-  const std::string lower = io::lower_case(id);
-  const auto is_forbidden = [](unsigned char c) { return c < ' ' || c == '/' || c == '\\'; };
-  if (id.empty() || id.size() > kMaxIdBytes || id.starts_with('.') ||
-      std::ranges::any_of(id, is_forbidden)) {
-    throw InputError(std::format(
-        "the id '{}' cannot name a folder. Use 1 to {} bytes, with no slash, no line break and no "
-        "dot at the start",
-        io::excerpt(id), kMaxIdBytes));
-  }
-  if (lower == kRecordFolder || lower == "index.html" ||
-      (lower.starts_with("summary") && lower.ends_with(".csv"))) {
-    throw InputError(std::format("the id '{}' names one of the batch's own files. Change it", id));
-  }
-}
-
-void open_batch(const Batch& batch, std::span<const Pair> pairs) {
-  Options options = batch.job.options;
-  options.search.keep_fitness = !outputs_in(batch.folder, batch.files).fitness.empty();
-  validate(options);
-  std::set<std::string> folders;
-  for (const Pair& pair : pairs) {
-    check_id(pair.id);
-    if (!folders.insert(io::lower_case(pair.id)).second) {
-      throw InputError(std::format(
-          "the id '{}' is used twice, if case is ignored as some disks do. Give every row its own",
-          pair.id));
-    }
-  }
-  const fs::path marker = batch.folder / kRecordFolder / "format";
-  const jobs::OutputFolder created(marker.parent_path());
-  if (!fs::exists(marker)) {
-    io::write_file(marker, std::string(kFolderFormat) + '\n');
-  } else if (const std::string text = io::read_start(marker, 16); io::trim(text) != kFolderFormat) {
-    io::refuse(batch.folder, "this batch has format '{}'. Update Ninefold, or use another folder",
-               io::excerpt(io::trim(text)));
-  }
+bool is_output_name(std::string_view file) {
+  return std::ranges::count(kOutputKinds, file, &OutputKind::file) > 0;
 }
 
 std::string Outcome::operator[](const std::string& column) const {

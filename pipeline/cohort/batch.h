@@ -2,7 +2,6 @@
 
 #include <map>
 #include <set>
-#include <span>
 
 #include "pipeline/cohort/pairs.h"
 #include "pipeline/cohort/runner.h"
@@ -22,13 +21,8 @@ struct Batch {
 
 /// The files that a list such as "transform,json" stands for.
 std::set<std::string> output_files(std::string_view kinds);
-
-/// Throws InputError unless `id` can name a row's folder.
-void check_id(const std::string& id);
-
-/// Creates the folder. Throws InputError for what would fail every row, for ids that would share a
-/// folder, and for a folder in a later release's format.
-void open_batch(const Batch& batch, std::span<const Pair> pairs);
+/// Whether any kind of output has this name.
+bool is_output_name(std::string_view file);
 
 struct Outcome {
   /// The row's cells in the summary, by column.

@@ -1,7 +1,5 @@
 #include "pipeline/cohort/overview.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <format>
 
@@ -45,11 +43,14 @@ std::filesystem::path summary_path(const Batch& batch, const std::optional<Shard
          (shard ? std::format("summary-{}-of-{}.csv", shard->index, shard->count) : "summary.csv");
 }
 
+bool is_shard_summary(std::string_view name) {
+  return io::split(name, "0123456789") ==
+             std::vector<std::string_view>{"summary-", "-of-", ".csv"} &&
+         name.starts_with('s') && name.ends_with('v');
+}
+
 std::string summary_csv(std::span<const Outcome> outcomes) {
-  const std::vector<std::string> columns = {
-      "id",      "verdict",  "margin", "score", "overlap", "rx",     "ry",
-      "rz",      "tx",       "ty",     "tz",    "sx",      "sy",     "sz",
-      "reasons", "warnings", "error",  "fixed", "moving",  "device", "seconds"};
+  const std::vector<std::string> columns(kSummaryColumns.begin(), kSummaryColumns.end());
   std::string text = io::csv_line(columns);
   for (const Outcome& outcome : outcomes) {
     std::vector<std::string> cells(columns.size());
@@ -113,7 +114,7 @@ std::filesystem::path write_overview(const Batch& batch, const std::optional<Sha
   }
   io::write_file(batch.folder / "index.html", index_html(batch, std::move(outcomes)));
   for (const auto& entry : std::filesystem::directory_iterator(batch.folder)) {
-    if (fnmatch("summary-[0-9]*-of-[0-9]*.csv", entry.path().filename().c_str(), 0) == 0) {
+    if (is_shard_summary(entry.path().filename().string())) {
       std::filesystem::remove(entry);
     }
   }
@@ -128,6 +129,11 @@ std::string tally(std::span<const Outcome> outcomes) {
     if (count > 0) {
       text += std::format("{}{} {}", text.empty() ? "" : ", ", count, verdict);
     }
+  }
+  const auto warned = std::ranges::count_if(
+      outcomes, [](const Outcome& outcome) { return !outcome["warnings"].empty(); });
+  if (warned > 0) {
+    text += std::format("; {} with warnings", warned);
   }
   return text.empty() ? "no rows" : text;
 }

@@ -1,9 +1,16 @@
 #pragma once
 
+#include <span>
+
 #include "pipeline/cohort/batch.h"
 
 // The two files that show a whole batch: summary.csv and index.html.
 namespace ninefold::cohort {
+
+inline constexpr auto kSummaryColumns = std::to_array<std::string_view>(
+    {"id",      "verdict",  "margin", "score", "overlap", "rx",     "ry",
+     "rz",      "tx",       "ty",     "tz",    "sx",      "sy",     "sz",
+     "reasons", "warnings", "error",  "fixed", "moving",  "device", "seconds"});
 
 /// Every `count`th row, starting at `index`.
 struct Shard {
@@ -20,7 +27,7 @@ void check_overview(const Batch& batch, const std::optional<Shard>& shard,
 std::filesystem::path write_overview(const Batch& batch, const std::optional<Shard>& shard,
                                      std::vector<Outcome> outcomes);
 
-/// Such as "2 failed, 1 ambiguous, 97 confident".
+/// Such as "2 failed, 1 ambiguous, 97 confident; 3 with warnings".
 std::string tally(std::span<const Outcome> outcomes);
 
 }  // namespace ninefold::cohort

@@ -50,10 +50,16 @@ std::string PairTable::place(std::size_t row) const {
 
 PairTable read_pairs(const std::filesystem::path& path, std::vector<std::string_view> required,
                      const std::vector<std::string_view>& optional) {
+  std::vector<std::string_view> others = required;
+  others.insert(others.end(), optional.begin(), optional.end());
   required.insert(required.begin(), {"id", "fixed", "moving"});
-  PairTable table{io::read_csv(path, required), {}, {}};
+  return pairs_in(io::read_csv(path, required), others);
+}
+
+PairTable pairs_in(io::CsvTable csv, std::vector<std::string_view> other_columns) {
+  PairTable table{std::move(csv), {}, {}};
   if (table.csv.rows.empty()) {
-    io::refuse(path, "it has no rows below its header. Add one for each pair of scans");
+    io::refuse(table.csv.path, "it has no rows. Add one for each pair of scans");
   }
   std::map<std::string, std::size_t> lines;
   for (std::size_t row = 0; row < table.csv.rows.size(); ++row) {
@@ -62,17 +68,33 @@ PairTable read_pairs(const std::filesystem::path& path, std::vector<std::string_
     if (id.empty()) {
       throw InputError(table.place(row) + " has no id. Give every row one of its own");
     }
-    if (const auto [first, is_new] = lines.emplace(id, table.csv.rows[row].line); !is_new) {
-      throw InputError(std::format("{}: the id '{}' is also on line {}. Give every row its own",
-                                   table.place(row), io::excerpt(id), first->second));
+    if (const auto [first, is_new] = lines.emplace(io::lower_case(id), table.csv.rows[row].line);
+        !is_new) {
+      throw InputError(
+          std::format("{}: the id '{}' is also on line {}, if case is ignored as some disks do. "
+                      "Give every row its own",
+                      table.place(row), io::excerpt(id), first->second));
     }
     table.pairs.push_back(
         {id, file("fixed"), file("moving"), file("fixed_mask"), file("moving_mask"), file("init")});
   }
-  required.insert(required.end(), {"fixed_mask", "moving_mask", "init"});
-  required.insert(required.end(), optional.begin(), optional.end());
-  warn_of_other_columns(table, required);
+  other_columns.insert(other_columns.end(),
+                       {"id", "fixed", "moving", "fixed_mask", "moving_mask", "init"});
+  warn_of_other_columns(table, other_columns);
   return table;
+}
+
+std::vector<std::filesystem::path> files_of(const Pair& pair, const jobs::RegisterJob& job) {
+  std::vector<std::filesystem::path> files{pair.fixed,
+                                           pair.moving,
+                                           pair.fixed_mask,
+                                           pair.moving_mask,
+                                           io::transform_path(pair.init),
+                                           job.fixed.mask.value_or(""),
+                                           job.moving.mask.value_or(""),
+                                           io::transform_path(job.init.value_or(""))};
+  std::erase(files, std::filesystem::path());
+  return files;
 }
 
 jobs::RegisterJob job_for(const Pair& pair, jobs::RegisterJob job) {

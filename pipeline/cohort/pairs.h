@@ -38,6 +38,12 @@ struct PairTable {
 PairTable read_pairs(const std::filesystem::path& path, std::vector<std::string_view> required = {},
                      const std::vector<std::string_view>& optional = {});
 
+/// The same for a table in memory.
+PairTable pairs_in(io::CsvTable csv, std::vector<std::string_view> other_columns = {});
+
+/// The inputs that the pair and the job name.
+std::vector<std::filesystem::path> files_of(const Pair& pair, const jobs::RegisterJob& job);
+
 /// `job` for this pair, whose masks and starting pose come before the job's own.
 jobs::RegisterJob job_for(const Pair& pair, jobs::RegisterJob job);
 

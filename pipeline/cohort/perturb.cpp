@@ -4,6 +4,7 @@
 #include <cmath>
 #include <random>
 
+#include "ninefold/error.h"
 #include "pipeline/io/image_file.h"
 #include "pipeline/resample.h"
 #include "pipeline/subject.h"
@@ -64,6 +65,10 @@ Grid field_of_view(const Grid& fixed, const Anatomy& anatomy, const Affine& pose
   Vector3 extent_mm = box.sizes().array() + 0.3 * anatomy.radius_mm;
   extent_mm.z() = std::min(extent_mm.z(), slab_mm.value_or(extent_mm.z()));
   const Vector3 counts = extent_mm.cwiseQuotient(voxel_mm).array().ceil();
+  if (counts.minCoeff() < 2) {
+    throw InputError(
+        "the new scan would be one voxel thick. Use a thicker --slab, or a smaller --voxel-size");
+  }
   io::require_memory(2 * sizeof(float) * counts.prod(), "a scan with voxels of this size");
   Grid grid{.size = {std::llround(counts.x()), std::llround(counts.y()), std::llround(counts.z())}};
   grid.world_from_index.linear() = axes * voxel_mm.asDiagonal();

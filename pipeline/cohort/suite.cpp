@@ -59,6 +59,8 @@ void judge_case(const Case& test, IfMissing if_missing, Runner& runner, const Mo
   const Result& result = finished.computed.record.result;
   const io::ImagePair images{finished.computed.fixed_header.grid,
                              finished.computed.moving_header.grid, job.fixed.path, job.moving.path};
+  outcome.warnings = finished.computed.fixed_header.warnings;
+  std::ranges::copy(finished.computed.moving_header.warnings, std::back_inserter(outcome.warnings));
   outcome.verdict = result.verdict;
   outcome.message = verdict_fault(test, result.verdict);
   if (missing && outcome.message.empty()) {

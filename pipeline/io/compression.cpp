@@ -56,6 +56,10 @@ Block pack(std::span<const std::byte> bytes) {
 
 }  // namespace
 
+std::uint32_t crc32(std::string_view bytes) {
+  return zng_crc32_z(0, reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
+}
+
 void InputStream::EndInflate::operator()(zng_stream_s* stream) const {
   zng_inflateEnd(stream);
   std::default_delete<zng_stream>()(stream);

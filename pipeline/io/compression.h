@@ -6,6 +6,7 @@
 #include <fstream>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "pipeline/io/output_file.h"
@@ -13,6 +14,8 @@
 struct zng_stream_s;
 
 namespace ninefold::io {
+
+std::uint32_t crc32(std::string_view bytes);
 
 /// Reads a file from a given byte on. Corrupt compressed data throws InputError.
 class InputStream {

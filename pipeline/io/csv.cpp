@@ -155,21 +155,27 @@ CsvTable parse_csv(std::string_view bytes, const std::filesystem::path& path,
                    const std::vector<std::string_view>& required) {
   const std::string text = clean_text(bytes, path);
   CsvTable table{.path = path, .header = {}, .rows = {}};
+  std::vector<std::string_view> fewest_missing = required;
   for (const char delimiter : {',', ';', '\t'}) {
     RowScanner scanner(text, delimiter);
     for (std::size_t titles = 0; titles <= kMaxTitleRows; ++titles) {
       table.header = scanner.next().value_or(CsvTable::Row{}).cells;
-      if (std::ranges::all_of(required,
-                              [&](auto name) { return table.find_column(name).has_value(); })) {
+      std::vector<std::string_view> missing = required;
+      std::erase_if(missing, [&](auto name) { return table.find_column(name).has_value(); });
+      if (missing.empty()) {
         table.delimiter = delimiter;
         read_rows(scanner, table);
         return table;
       }
+      fewest_missing = missing.size() < fewest_missing.size() ? missing : fewest_missing;
     }
   }
   std::string names;
-  for (const std::string_view name : required) {
+  for (const std::string_view name : fewest_missing) {
     names += std::format("{}{}", names.empty() ? "" : ",", name);
+  }
+  if (fewest_missing.size() < required.size()) {
+    refuse(path, "its header lacks {}. Add or rename a column", names);
   }
   refuse(path,
          "it has no header row with the columns {}. Add one, with commas, semicolons or tabs "

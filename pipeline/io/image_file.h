@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -63,6 +64,10 @@ Vector3 parse_spacing(std::string_view text);
 
 /// Reads no voxels, so it does not notice every kind of damage.
 ImageHeader read_header(const std::filesystem::path& path, const ReadOptions& options = {});
+
+using NiftiBytes = std::array<std::uint8_t, 348>;
+/// What a file called `name` would say, if it began with this NIfTI-1 or Analyze header.
+ImageHeader parse_header(const NiftiBytes& bytes, const std::filesystem::path& name);
 
 /// An image as a file holds it: every frame, in the stored type, not yet rescaled.
 struct StoredImage {

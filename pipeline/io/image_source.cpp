@@ -186,6 +186,22 @@ void settle_spacing(ImageSource& source, const fs::path& path, const ReadOptions
   }
 }
 
+void settle_geometry(ImageSource& source, const fs::path& path, const ReadOptions& options) {
+  ImageHeader& header = source.header;
+  check_matrix(header.grid, path);
+  settle_spacing(source, path, options);
+  if (!std::isfinite(header.frame_step_s) || header.frame_step_s <= 0) {
+    header.frame_step_s = 1;
+  }
+  if (is_sheared(header.grid)) {
+    source.itk_differs = std::format("its axes are sheared by {:.3g} degrees, as by a gantry tilt",
+                                     shear_deg(header.grid));
+  }
+  if (!source.itk_differs.empty()) {
+    header.warnings.push_back(itk_geometry_warning(path, source.itk_differs, options));
+  }
+}
+
 std::string shell_word(const std::string& text) {
   const auto plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 ||
@@ -235,19 +251,14 @@ ImageSource open_image(const fs::path& path, const ReadOptions& options) {
   if (const auto* run = std::get_if<VoxelRun>(&source.voxels)) {
     check_length(header, *run);
   }
-  check_matrix(header.grid, path);
-  settle_spacing(source, path, options);
-  if (!std::isfinite(header.frame_step_s) || header.frame_step_s <= 0) {
-    header.frame_step_s = 1;
-  }
-  if (is_sheared(header.grid)) {
-    source.itk_differs = std::format("its axes are sheared by {:.3g} degrees, as by a gantry tilt",
-                                     shear_deg(header.grid));
-  }
-  if (!source.itk_differs.empty()) {
-    header.warnings.push_back(itk_geometry_warning(path, source.itk_differs, options));
-  }
+  settle_geometry(source, path, options);
   return source;
+}
+
+ImageHeader parse_header(const NiftiBytes& bytes, const fs::path& name) {
+  ImageSource source = describe_nifti(bytes, name);
+  settle_geometry(source, name, {});
+  return source.header;
 }
 
 }  // namespace ninefold::io

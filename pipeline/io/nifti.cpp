@@ -174,6 +174,34 @@ void set_forms(nifti_1_header& raw, const ImageHeader& header) {
   }
 }
 
+/// All but the way to the voxels. It leaves `raw` in this machine's byte order.
+ImageSource read_fields(nifti_1_header& raw, const fs::path& path) {
+  const bool big_endian = raw.sizeof_hdr != kHeaderBytes;
+  const bool analyze = NIFTI_VERSION(raw) == 0;
+  if (big_endian) {
+    swap_nifti_header(&raw, analyze ? 0 : 1);
+  }
+  ImageSource source;
+  ImageHeader& header = source.header;
+  header.format = analyze ? "Analyze 7.5" : "NIfTI";
+  header.type = type_of(raw, path);
+  read_shape(raw, path, header);
+  if (std::isnormal(raw.scl_slope)) {  // SPM keeps its scale factor here in Analyze too.
+    header.rescale = {.slope = raw.scl_slope,
+                      .intercept = std::isfinite(raw.scl_inter) ? raw.scl_inter : 0};
+  }
+  const int units = analyze ? 0 : raw.xyzt_units;
+  const double unit_mm = unit_factor(XYZT_TO_SPACE(units));
+  header.frame_step_s = raw.pixdim[4] * unit_factor(XYZT_TO_TIME(units));
+  header.grid.world_from_index =
+      flip_xy() * Eigen::Scaling(unit_mm) *
+      (analyze ? place_analyze(raw, path, source, big_endian) : place_nifti(raw, path, source));
+  if (unit_mm != 1 && source.itk_differs.empty()) {
+    source.itk_differs = "its unit is not the millimetre, and not all of them convert it in full";
+  }
+  return source;
+}
+
 }  // namespace
 
 fs::path partner_file(const fs::path& path, const std::string& extension) {
@@ -202,28 +230,8 @@ ImageSource open_nifti(const fs::path& path) {
     refuse_damaged(path, "it is truncated inside its header");
   }
   const bool big_endian = raw.sizeof_hdr != kHeaderBytes;
-  const bool analyze = NIFTI_VERSION(raw) == 0;
-  if (big_endian) {
-    swap_nifti_header(&raw, analyze ? 0 : 1);
-  }
-  ImageSource source;
+  ImageSource source = read_fields(raw, path);
   ImageHeader& header = source.header;
-  header.format = analyze ? "Analyze 7.5" : "NIfTI";
-  header.type = type_of(raw, path);
-  read_shape(raw, path, header);
-  if (std::isnormal(raw.scl_slope)) {  // SPM keeps its scale factor here in Analyze too.
-    header.rescale = {.slope = raw.scl_slope,
-                      .intercept = std::isfinite(raw.scl_inter) ? raw.scl_inter : 0};
-  }
-  const int units = analyze ? 0 : raw.xyzt_units;
-  const double unit_mm = unit_factor(XYZT_TO_SPACE(units));
-  header.frame_step_s = raw.pixdim[4] * unit_factor(XYZT_TO_TIME(units));
-  header.grid.world_from_index =
-      flip_xy() * Eigen::Scaling(unit_mm) *
-      (analyze ? place_analyze(raw, path, source, big_endian) : place_nifti(raw, path, source));
-  if (unit_mm != 1 && source.itk_differs.empty()) {
-    source.itk_differs = "its unit is not the millimetre, and not all of them convert it in full";
-  }
 
   if (!(raw.vox_offset >= 0 && raw.vox_offset < 1e15F)) {
     refuse_damaged(path, "its header does not say where the voxels start");
@@ -233,7 +241,7 @@ ImageSource open_nifti(const fs::path& path) {
                .skip = static_cast<std::int64_t>(raw.vox_offset),
                .big_endian = big_endian};
   header.files = {path};
-  if (!analyze && NIFTI_ONEFILE(raw)) {
+  if (NIFTI_VERSION(raw) != 0 && NIFTI_ONEFILE(raw)) {
     run.skip = std::max<std::int64_t>(run.skip, kFirstVoxelByte);
   } else {  // Bare voxels may start with any bytes, so here only the name tells of compression.
     run.file = header.files.emplace_back(partner_file(path, ".img"));
@@ -242,6 +250,11 @@ ImageSource open_nifti(const fs::path& path) {
   }
   source.voxels = run;
   return source;
+}
+
+ImageSource describe_nifti(const NiftiBytes& bytes, const fs::path& name) {
+  auto raw = std::bit_cast<nifti_1_header>(bytes);
+  return read_fields(raw, name);
 }
 
 std::string nifti_preamble(const ImageHeader& header) {

@@ -10,6 +10,9 @@ namespace ninefold::io {
 /// NIfTI-1 or Analyze 7.5, given the file that holds the header.
 ImageSource open_nifti(const std::filesystem::path& path);
 
+/// The same for a header in memory, with no way to the voxels.
+ImageSource describe_nifti(const NiftiBytes& bytes, const std::filesystem::path& name);
+
 /// The other file of a `.hdr` and `.img` pair, given its extension without `.gz`.
 std::filesystem::path partner_file(const std::filesystem::path& path, const std::string& extension);
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <format>
+#include <limits>
 #include <utility>
 
 #include "ninefold/error.h"
@@ -49,6 +51,24 @@ bool has_wide_values(const Voxels& stored) {
              return std::isfinite(exact) && static_cast<float>(value) != exact;
            });
          });
+}
+
+/// NaN, which asks for floats by default, would otherwise turn into 0, and so would -1 in uint8.
+VoxelType result_type(const io::ImageHeader& image, const Resampling& resampling) {
+  const double fill = resampling.fill.value_or(0);
+  const bool needs_floats = std::isnan(fill) && io::is_integer(image.value_type());
+  const VoxelType type =
+      resampling.type.value_or(needs_floats ? VoxelType::float32 : image.value_type());
+  const bool fits = io::visit_type(type, [&]<typename T>(T) {
+    using Limits = std::numeric_limits<T>;
+    return !Limits::is_integer || (fill >= static_cast<double>(Limits::lowest()) &&
+                                   fill <= static_cast<double>(Limits::max()));
+  });
+  if (!fits) {
+    throw InputError(std::format("--fill: {} cannot hold {}. Add --type float32, or another fill",
+                                 io::type_name(type), fill));
+  }
+  return type;
 }
 
 /// Returns the distinct values in rising order, and sets each voxel's index among them, or -1 where
@@ -109,7 +129,7 @@ Resampler::Resampler(std::shared_ptr<Backend> backend, io::StoredImage image,
   header_.codes = reference.codes;
   header_.frames = image_.header.frames;
   header_.frame_step_s = image_.header.frame_step_s;
-  header_.type = resampling.type.value_or(image_.header.value_type());
+  header_.type = result_type(image_.header, resampling);
 }
 
 Voxels Resampler::stored_frame(std::int64_t index) const {

@@ -19,31 +19,6 @@ namespace {
 
 using Kind = ApplyJob::Kind;
 
-/// `usual` are the images that a single forward transform is taken to relate.
-Affine read_chain(const Chain& chain, const io::ImagePair& usual, Inputs& inputs) {
-  io::ImagePair images = inputs.grids(chain.originals);
-  if (chain.links.size() == 1 && !chain.inverse && !chain.links[0].inverse) {
-    images.fixed = images.fixed ? images.fixed : usual.fixed;
-    images.moving = images.moving ? images.moving : usual.moving;
-  }
-  Affine moving_from_fixed = Affine::Identity();
-  int dependent = 0;
-  for (const Link& link : chain.links) {
-    const io::TransformFile file = inputs.transform(link.name, images);
-    const Affine& step = file.moving_from_fixed;
-    moving_from_fixed = (link.inverse ? step.inverse() : step) * moving_from_fixed;
-    const bool depends =
-        file.format == io::TransformFormat::fsl || file.format == io::TransformFormat::afni;
-    if (depends && ++dependent == 2) {
-      inputs.warn(io::warning("shared_images", io::transform_path(link.name),
-                              "every FSL or AFNI matrix of the chain is read with the same --fixed "
-                              "and --moving. If they relate other images, turn each into a .tfm "
-                              "with `ninefold convert` first"));
-    }
-  }
-  return chain.inverse ? moving_from_fixed.inverse() : moving_from_fixed;
-}
-
 /// A last row that is named as a sum, and holds the sum of the others, is no point.
 void refuse_totals(const io::CsvTable& table, const Eigen::Ref<const Eigen::Matrix3Xd>& points) {
   if (points.cols() < 2) {
@@ -208,6 +183,31 @@ io::TransformFile Inputs::transform(const std::string& name, const io::ImagePair
 
 void Inputs::check_output(const std::filesystem::path& output) const {
   io::check_outputs(std::span(&output, 1), files_);
+}
+
+Affine read_chain(const Chain& chain, const io::ImagePair& usual, Inputs& inputs) {
+  io::ImagePair images = inputs.grids(chain.originals);
+  if (chain.links.size() == 1 && !chain.inverse && !chain.links[0].inverse) {
+    images.fixed = images.fixed ? images.fixed : usual.fixed;
+    images.moving = images.moving ? images.moving : usual.moving;
+  }
+  Affine moving_from_fixed = Affine::Identity();
+  int dependent = 0;
+  for (const Link& link : chain.links) {
+    const io::TransformFile file =
+        link.matrix ? io::TransformFile{*link.matrix, {}, {}} : inputs.transform(link.name, images);
+    const Affine& step = file.moving_from_fixed;
+    moving_from_fixed = (link.inverse ? step.inverse() : step) * moving_from_fixed;
+    const bool depends =
+        file.format == io::TransformFormat::fsl || file.format == io::TransformFormat::afni;
+    if (depends && ++dependent == 2) {
+      inputs.warn(io::warning("shared_images", io::transform_path(link.name),
+                              "every FSL or AFNI matrix of the chain is read with the same --fixed "
+                              "and --moving. If they relate other images, turn each into a .tfm "
+                              "with `ninefold convert` first"));
+    }
+  }
+  return chain.inverse ? moving_from_fixed.inverse() : moving_from_fixed;
 }
 
 std::vector<Note> run_apply(const ApplyJob& job, const Device& device, const Monitor& monitor) {

@@ -45,6 +45,7 @@ class Inputs {
 struct Link {
   std::string name;
   bool inverse = false;
+  std::optional<Affine> matrix = {};  ///< In place of a file.
 };
 
 struct Chain {
@@ -52,6 +53,9 @@ struct Chain {
   bool inverse = false;
   OriginalImages originals;
 };
+
+/// `usual` are the images that a single forward transform is taken to relate.
+Affine read_chain(const Chain& chain, const io::ImagePair& usual, Inputs& inputs);
 
 struct ApplyJob {
   enum class Kind : std::uint8_t {

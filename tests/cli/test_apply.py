@@ -113,6 +113,12 @@ def test_fill_is_the_background(applied, rim, padding, fill):
     assert np.all(applied(SCAN.holding(voxels), "--fill", "-7", grid=far).voxels == -7)
 
 
+def test_a_fill_of_nan_makes_floats(applied):
+    assert np.isnan(
+        applied(SCAN, "--fill", "nan", grid=GRID.times(matrix(shift=(100, 0, 0)))).voxels
+    ).all()
+
+
 def test_nan_does_not_spread(applied):
     holed = SCAN.voxels.astype("f4")
     holed[5, 5, 5], holed[9, 9, 9] = np.nan, np.inf
@@ -184,6 +190,8 @@ def test_a_row_of_totals_is_not_moved_as_a_point(ninefold, refused):
         ("--header-only --fill 3 -o out.nii", "--fill"),
         ("--reference in.nii --inverse -o out.nii", "--inverse"),
         ("--reference in.nii --type int12 -o out.nii", "--type"),
+        ("--reference in.nii --fill nan --type int32 -o out.nii", "int32 cannot hold nan"),
+        ("--reference in.nii --fill 40000 -o out.nii", "int16 cannot hold 40000"),
         ("--reference in.nii --spacing 1,2 -o out.nii", "--spacing"),
         ("--reference in.nii -o out.png", "out.png"),
         ("--reference in.nii -o absent/out.nii", "absent/out.nii"),

@@ -85,6 +85,38 @@ def test_only_what_changed_is_redone(table, redone):
     assert os.listdir("out/a") == ["transform.tfm"]  # The old result.json would contradict it.
 
 
+def test_an_emptied_output_is_redone_and_a_replaced_one_is_kept_and_flagged(
+    ninefold, table, redone
+):
+    table("a", "b", "c")
+    redone(*QUICK)
+    Path("out/a/transform.tfm").write_text("")
+    ninefold(
+        "register",
+        "template.nii.gz",
+        "1.nii.gz",
+        "--grid",
+        "tx=3:3:1",
+        "--no-refine",
+        "-o",
+        "out/b",
+        status=(0, 3),
+    )
+    os.utime("out/c/transform.tfm", (0, 0))  # As copying the folder would.
+    assert redone(*QUICK) == {"a"}
+    assert [name for name, row in summary().items() if "changed" in row["warnings"]] == ["b"]
+    assert "1 with warnings" in ninefold("batch", "pairs.csv", "-o", "out", *QUICK).stdout
+
+
+def test_a_record_without_fingerprints_still_counts(table, redone):
+    table("a")
+    redone(*QUICK)
+    record = json.loads(Path("out/_batch/a.json").read_text())
+    del record["fingerprints"]
+    Path("out/_batch/a.json").write_text(json.dumps(record))
+    assert redone(*QUICK) == set()
+
+
 def test_a_killed_batch_resumes(program, table, redone):
     ids = {f"s{number}" for number in range(12)}
     table(*ids)
@@ -134,10 +166,11 @@ def test_ids_stay_text(table, redone):
         ([".."], [], "cannot name a folder"),
         (["summary.csv"], [], "the batch's own files"),
         (["a", "a"], [], "line 3: the id 'a' is also on line 2"),
-        (["a", "A"], [], "used twice"),
+        (["a", "A"], [], "line 3: the id 'A' is also on line 2"),
         ([""], [], "line 2 has no id"),
         ([], [], "no rows"),
         (["a"], ["--shard", "2/2"], "from 0 to 1"),
+        (["a"], ["--init", "absent.tfm"], "absent.tfm: there is no such file"),
         (["a"], ["--outputs", "pictures"], "'pictures'"),
     ],
 )
@@ -153,3 +186,23 @@ def test_the_table_and_a_later_format_are_left_alone(refused, table, redone):
     assert "would replace the input" in refused("batch", "out/summary.csv", "-o", "out")
     Path("out/_batch/format").write_text("2\n")
     assert "Update Ninefold" in refused("batch", "pairs.csv", "-o", "out")
+
+
+def test_no_row_replaces_anothers_input(refused, table):
+    table("a", "b")
+    Path("out/a").mkdir(parents=True)
+    os.rename("1.nii.gz", "out/a/resampled.nii.gz")
+    os.symlink("out/a/resampled.nii.gz", "1.nii.gz")
+    assert "line 3: 1.nii.gz: the row 'a' would replace" in refused(
+        "batch", "pairs.csv", "-o", "out"
+    )
+
+
+def test_a_users_own_files_in_the_folder_are_left_alone(refused, table, redone):
+    table("a")
+    Path("out").mkdir()
+    Path("out/summary.csv").write_text("mine")
+    assert "no batch's folder" in refused("batch", "pairs.csv", "-o", "out")
+    os.rename("out/summary.csv", "out/summary-1st-half-of-2023.csv")
+    redone(*QUICK)
+    assert Path("out/summary-1st-half-of-2023.csv").read_text() == "mine"

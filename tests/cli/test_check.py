@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from volumes import FLIP, assert_shows, load, matrix, save_transform
+from volumes import FLIP, assert_shows, load, matrix, save, save_transform
 
 HEADER = "id,fixed,moving,expected,tolerance_mm,expected_verdict,options\n"
 
@@ -106,11 +106,35 @@ def test_record_writes_only_what_is_missing(ninefold, brains):
         ("t.tfm,1,sure,", "'sure' is no verdict"),
         (",1,,", "expects no transform"),
         ("t.tfm,1,,--dof 5", "line 2: --dof"),
+        ("t.tfm,1,,--threads 2", "only on the command line"),
     ],
 )
 def test_a_faulty_suite_is_refused(refused, brains, row, expected):
     write_suite(brains, ("a", row))
     assert expected in refused("check", "suite.csv")
+
+
+def test_a_misnamed_column_is_named(refused):
+    Path("suite.csv").write_text("id;fixed;moving;expected;tolerance\na;f;m;t.tfm;1\n")
+    assert "its header lacks tolerance_mm" in refused("check", "suite.csv")
+
+
+def test_junit_replaces_no_input(refused, brains):
+    write_suite(brains, ("a", "t.tfm,1,,"))
+    options = ("--init", save_transform("start.tfm", np.eye(4)), "--junit", "start.tfm")
+    assert "would replace the input" in refused("check", "suite.csv", *options)
+
+
+def test_a_files_warnings_are_shown(ninefold, brains):
+    brain = load(str(brains.fixed))
+    save("series.nii", brain.holding(np.stack([brain.voxels] * 2, axis=-1)))
+    save_transform("t.tfm", np.eye(4))
+    Path("suite.csv").write_text(f"{HEADER}a,{brains.fixed},series.nii,t.tfm,1,,--local\n")
+    assert "a: series.nii: it is 4-D" in ninefold("check", "suite.csv").stderr
+
+
+def test_a_slab_of_one_slice_is_refused(refused, brains):
+    assert "one voxel thick" in refused("perturb", brains.fixed, "-o", "case", "--slab", 1)
 
 
 def test_a_later_format_is_refused(refused):

@@ -1,6 +1,7 @@
 """register and apply, on every kind of image."""
 
 import json
+import pickle
 import threading
 from pathlib import Path
 
@@ -71,6 +72,80 @@ def test_apply_keeps_frames_and_labels_and_inverts():
     assert_array_equal(moved.array, np.roll(labels, -1, axis=2))
     back = nf.apply(moved, image, shift, inverse=True, interpolation="label", output="back.nii")
     assert_array_equal(nb.load(back).dataobj, labels)
+
+
+def test_a_result_travels_without_its_scans(result, brains):
+    copy = pickle.loads(pickle.dumps(result))
+    assert copy.to_dict() == result.to_dict()
+    for name, found in (("here", result), ("there", copy)):
+        found.save_transform(f"{name}.lta")
+    assert Path("here.lta").read_text() == Path("there.lta").read_text()
+    assert_array_equal(nf.apply(brains.moving, brains.fixed, copy).array, result.resampled().array)
+    with pytest.raises(nf.InputError, match=r"Use ninefold\.apply"):
+        copy.resampled()
+    with pytest.raises(ValueError, match="read-only"):
+        copy.matrix[0, 3] = 10
+
+
+def test_result_json_opens_as_a_result(result, expected):
+    opened = nf.Result(json.loads((expected / "result.json").read_text()))
+    assert_array_equal(opened.matrix, result.matrix)
+    assert opened.score > opened.rivals[0].score
+
+
+@pytest.mark.parametrize("kind, name", [(nb.Nifti1Image, "t.nii"), (nb.AnalyzeImage, "t.img")])
+def test_a_nibabel_image_with_no_orientation_lies_where_its_file_does(kind, name, brains):
+    image = kind(np.asarray(nb.load(brains.fixed).dataobj), None)
+    image.header.set_zooms((3, 4, 3))
+    image.to_filename(name)
+    found = []
+    for moving in (name, nb.load(name)):
+        with pytest.warns(UserWarning) as caught:  # noqa: PT030
+            found.append(nf.register(brains.fixed, moving, effort="fast"))
+        assert "left and right" in str(caught[0].message)
+    assert_array_equal(found[0].matrix, found[1].matrix)
+    assert [note.code for note in found[1].warnings] == ["no_orientation", "itk_geometry_differs"]
+
+
+def test_a_nibabel_images_edited_affine_counts(brains):
+    image = nb.load(brains.fixed)
+    image.affine[0, 3] += 2 * image.affine[0, 0]
+    moved = nf.apply(image, brains.fixed).get_fdata()
+    assert_array_equal(moved[2:], image.get_fdata()[:-2])
+
+
+@pytest.mark.parametrize("kind", [nb.Nifti1Image, nb.Nifti2Image])
+def test_the_time_step_and_the_space_are_kept(kind):
+    series = kind(np.random.default_rng(0).random((5, 6, 7, 2), "f4"), np.eye(4))
+    series.header.set_zooms((1, 1, 1, 2500))
+    series.header.set_xyzt_units("mm", "msec")
+    reference = nb.Nifti1Image(np.zeros((4, 4, 4), "u1"), np.eye(4))
+    reference.set_sform(np.eye(4), "mni")
+    written = nb.load(nf.apply(series, reference, output="out.nii"))
+    for image in (written, nf.apply(series, reference)):
+        assert image.header.get_zooms()[3] == 2.5
+        assert image.header["sform_code"] == 4
+
+
+def test_a_nibabel_images_file_is_not_replaced(brains):
+    nb.load(brains.fixed).to_filename("resampled.nii.gz")
+    image = nb.load("resampled.nii.gz")
+    with pytest.raises(nf.InputError, match="would replace the input"):
+        nf.apply(image, brains.fixed, output="resampled.nii.gz")
+    with pytest.raises(nf.InputError, match="would replace the input"):
+        nf.register(brains.fixed, image, output=".")
+
+
+def test_apply_takes_chains_and_inverts_an_fsl_matrix(result, brains):
+    result.save_transform("t.fsl.mat")
+    back = nf.apply(*brains, result, inverse=True).array
+    originals = {"fixed": brains.fixed, "moving": brains.moving}
+    assert_allclose(nf.apply(*brains, "t.fsl.mat", inverse=True, **originals).array, back, atol=1)
+    shift = nb.affines.from_matvec(np.eye(3), (3, 0, 7))
+    chained = nf.apply(*brains, [shift, result], inverse=True).array
+    assert_array_equal(
+        chained, nf.apply(*brains, (result.matrix @ shift).tolist(), inverse=True).array
+    )
 
 
 def test_options_masks_and_a_start_reach_the_search(result, brains):

@@ -1,5 +1,6 @@
 """Nipype and Dask, each with its real engine."""
 
+import json
 import os
 import signal
 import time
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import nibabel as nb
 import numpy as np
+import pytest
 from distributed import Client, LocalCluster
 from nipype import Function, Node, Workflow
 
@@ -35,6 +37,33 @@ def test_a_nipype_workflow_hands_on_flirts_matrix(ninefold, brains):
     assert Path("flow/align/mine.mat").exists()
 
 
+@pytest.mark.filterwarnings("ignore:.*ITK-based tools")
+def test_nipype_resamples_a_scan_as_it_registered_it_and_keeps_its_files_apart(brains):
+    image = nb.load(brains.fixed)
+    nb.Nifti1Image(image.dataobj, np.eye(4)).to_filename("unsized.nii")
+    options = {"effort": "fast", "moving_spacing": (3, 4, 3)}
+    align = Register(in_file="unsized.nii", reference=brains.fixed, options=options)
+    outputs = align.run(out_file="first.nii").outputs
+    assert np.abs(nb.load("first.nii").get_fdata() - image.get_fdata()).max() <= 2
+    assert Path(outputs.out_itk_file).name == "first_ninefold.tfm"
+    with pytest.raises(nf.InputError, match="would replace an input"):
+        align.run(reference_mask="first.nii")
+
+
+def test_rows_in_memory_are_read_as_a_table_is(brains):
+    row = {"ID": 7, "fixed": brains.fixed, "moving": brains.fixed, "Fixed mask": brains.fixed}
+    with Client(processes=False, n_workers=1, dashboard_address="127.0.0.1:0") as client:
+        with pytest.warns(UserWarning, match="not used: age"):
+            nf.cohort([{**row, "age": 61}], client, "out", local=True, moving_mask=brains.fixed)
+        inputs = json.loads(Path("out/7/result.json").read_text())["inputs"]
+        assert inputs["fixed"]["mask"] == inputs["moving"]["mask"] == str(brains.fixed)
+        summary = Path("out/summary.csv").read_text()
+        for rows, options, message in (([], {}, "no rows"), ([row], {"device": "gpu"}, "cuda")):
+            with pytest.raises(nf.InputError, match=message):
+                nf.cohort(rows, client, "out", **options)
+        assert Path("out/summary.csv").read_text() == summary
+
+
 def test_a_cluster_that_loses_a_worker_gives_what_batch_gives(ninefold, brains):
     ids = [f"s{number}" for number in range(8)]
     for number, name in enumerate(ids):
@@ -59,7 +88,8 @@ def test_a_cluster_that_loses_a_worker_gives_what_batch_gives(ninefold, brains):
             assert finished() < len(ids)
             summary = running.result()
 
-    assert [row["id"] for row in summary if "error" in row] == ["absent"]
+    assert [row["id"] for row in summary if row["error"]] == ["absent"]
+    assert summary[2]["tx"] == pytest.approx(-1, abs=0.05) and summary[2]["margin"] is None
     words = ("batch", "pairs.csv", "--local", "--outputs", "transform")
     ninefold(*words, "-o", "batch", status=1)
     for name in ids:

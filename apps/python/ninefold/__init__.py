@@ -5,13 +5,15 @@ from ninefold._core import InputError
 from ninefold._core import version as __version__
 from ninefold._images import Volume
 from ninefold._options import Options
-from ninefold._registration import Note, Result, apply, register
+from ninefold._registration import apply, register
+from ninefold._result import Note, Result, Rival
 
 __all__ = [
     "InputError",
     "Note",
     "Options",
     "Result",
+    "Rival",
     "Volume",
     "__version__",
     "apply",

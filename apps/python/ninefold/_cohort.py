@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from ninefold import _core
 from ninefold._images import FilePath
-from ninefold._options import Options, engine_for, to_words
+from ninefold._options import Options, engine_for, spelled, to_words
 
 if TYPE_CHECKING:
     from distributed import Client
 
-_COLUMNS = ("id", "fixed", "moving", "fixed_mask", "moving_mask", "init")
+_TEXT_COLUMNS = ("id", "verdict", "reasons", "warnings", "error", "fixed", "moving", "device")
 _opening = threading.Lock()  # A worker's threads would otherwise each open an engine.
 
 
@@ -35,12 +35,28 @@ def _register_row(row: Sequence[str], job: _Job) -> dict[str, str]:
     return job.batch().run(row, engine)
 
 
-def _cells(row: Mapping[str, Any]) -> list[str]:
-    if not all(column in row for column in _COLUMNS[:3]):
-        raise _core.InputError(f"a row needs id, fixed and moving, but has {list(row)}")
-    values = (row.get(column) for column in _COLUMNS)
-    # pandas marks an empty cell with NaN, which differs from itself.
-    return ["" if value is None or value != value else str(value) for value in values]
+def _cell(value: object) -> str:
+    if isinstance(value, str | os.PathLike):
+        return os.fsdecode(value)
+    text = str(value)
+    if text in ("None", "nan", "<NA>"):  # The last two are pandas' empty cells.
+        return ""
+    return f"<{type(value).__name__}>" if "\n" in text else text
+
+
+def _table(rows: Any) -> list[list[str]] | str:
+    if isinstance(rows, str | os.PathLike):
+        return os.fsdecode(rows)
+    records = rows.to_dict("records") if hasattr(rows, "to_dict") else list(rows)
+    keys = list(dict.fromkeys(key for row in records for key in row))
+    return [list(map(str, keys)), *([_cell(row.get(key)) for key in keys] for row in records)]
+
+
+def _typed(cells: Mapping[str, str]) -> dict[str, Any]:
+    return {
+        name: (str if name in _TEXT_COLUMNS else float)(cells[name]) if cells.get(name) else None
+        for name in _core.summary_columns
+    }
 
 
 def _absolute(name: str) -> str:
@@ -56,38 +72,39 @@ def cohort(
     output: FilePath,
     *,
     outputs: Sequence[str] = ("transform", "image", "json", "report"),
+    fixed_mask: FilePath | None = None,
+    moving_mask: FilePath | None = None,
+    init: FilePath | None = None,
     device: str = "auto",
     threads: int | None = None,
     **options: Unpack[Options],
-) -> list[dict[str, str]]:
+) -> list[dict[str, Any]]:
     """Registers every row on the client's cluster, into the folder `output`, as `batch` does.
 
-    `rows` is a CSV file, or mappings with its columns. The client and all workers must see the
-    files under the same paths. `device` and `threads` are each worker's. Returns the summary's
-    rows without their empty cells; a row that failed has the verdict "failed" and an "error".
+    `rows` is a CSV file, a DataFrame, or mappings with its columns. The client and all workers
+    must see the files under the same paths. `device` and `threads` are each worker's. Returns the
+    summary's rows, with None for an empty cell; one that failed has the verdict "failed".
     """
-    table = None
-    pairs: Sequence[Sequence[str]]
-    if isinstance(rows, str | os.PathLike):
-        table = os.fspath(rows)
-        pairs, notes = _core.read_pairs(table)
-        for note in notes:
-            warnings.warn(note.message, stacklevel=2)
-    else:
-        pairs = [_cells(row) for row in rows]
-    pairs = [[name, *map(_absolute, files)] for name, *files in pairs]
+    files = {"fixed_mask": fixed_mask, "moving_mask": moving_mask, "init": init}
+    shared = {name: _absolute(os.fspath(file)) for name, file in files.items() if file is not None}
+    words = to_words(options) + spelled({**shared, "device": device, "threads": threads})
     kinds = outputs if isinstance(outputs, str) else ",".join(outputs)
-    job = _Job(os.path.join(os.getcwd(), output), kinds, to_words(options), device, threads)
+    job = _Job(os.path.join(os.getcwd(), output), kinds, words, device, threads)
     batch = job.batch()
-    batch.open(pairs, table)
+    table, notes = batch.open(_table(rows))
+    for note in notes:
+        warnings.warn(note.message, stacklevel=2)
+    pairs = [[name, *map(_absolute, paths)] for name, *paths in table]
 
     # A row that a lost worker had finished is recognised by its record, and not done twice.
     futures = client.map(_register_row, pairs, job=job, pure=False)
     summary = []
-    for pair, future in zip(pairs, futures):
-        error = future.exception()
-        summary.append(
-            _core.failure(pair, f"{type(error).__name__}: {error}") if error else future.result()
-        )
+    try:
+        for pair, future in zip(pairs, futures):
+            error = future.exception()
+            failure = error and _core.failure(pair, f"{type(error).__name__}: {error}")
+            summary.append(failure or future.result())
+    finally:  # After Ctrl-C, a notebook's traceback would keep them running.
+        client.cancel(futures)
     batch.finish(summary)
-    return summary
+    return list(map(_typed, summary))

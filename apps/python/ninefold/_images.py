@@ -2,6 +2,7 @@
 
 import importlib
 import os
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ FilePath = str | os.PathLike[str]
 
 _FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])  # Between RAS and LPS, either way.
 _MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
+_SECONDS_PER_UNIT = {"msec": 1e-3, "usec": 1e-6}
+_NIFTI_BYTES = 348
 
 
 class Volume(NamedTuple):
@@ -21,6 +24,14 @@ class Volume(NamedTuple):
 
     array: NDArray[Any]
     affine: Matrix
+
+
+class _Parts(NamedTuple):
+    voxels: Any
+    ras: Matrix
+    frame_step_s: float = 1.0
+    nifti: list[int] | None = None
+    files: Sequence[str] = ()
 
 
 def to_rows(matrix: ArrayLike, subject: str) -> list[list[float]]:
@@ -35,13 +46,23 @@ def _library_of(image: object) -> str | None:
     return next((name for name in ("nibabel", "SimpleITK", "itk") if name in packages), None)
 
 
-def _from_nibabel(image: Any) -> tuple[Any, Matrix]:
-    affine = image.header.get_best_affine() if image.affine is None else image.affine
-    unit = image.header.get_xyzt_units()[0] if hasattr(image.header, "get_xyzt_units") else "mm"
-    return image.dataobj, np.diag([_MM_PER_UNIT.get(unit, 1.0)] * 3 + [1.0]) @ affine
+def _from_nibabel(image: Any) -> _Parts:
+    header = image.header
+    files = [os.fspath(file.filename) for file in image.file_map.values() if file.filename]
+    affine = header.get_best_affine() if image.affine is None else image.affine
+    raw = getattr(header, "binaryblock", b"")
+    # The header is read as its file would be: nibabel mirrors one that has no orientation.
+    if len(raw) == _NIFTI_BYTES and np.allclose(affine, header.get_best_affine()):
+        return _Parts(image.dataobj, affine, nifti=list(raw), files=files)
+    if not hasattr(header, "get_xyzt_units"):
+        return _Parts(image.dataobj, affine, files=files)
+    space, time = header.get_xyzt_units()
+    ras = np.diag([_MM_PER_UNIT.get(space, 1.0)] * 3 + [1.0]) @ affine
+    step_s = float(header["pixdim"][4]) * _SECONDS_PER_UNIT.get(time, 1.0)
+    return _Parts(image.dataobj, ras, step_s, files=files)
 
 
-def _from_itk(image: Any, library: str, role: str) -> tuple[Any, Matrix]:
+def _from_itk(image: Any, library: str, role: str) -> _Parts:
     module = importlib.import_module(library)
     size = len(image.GetSpacing())
     if size < 3 or image.GetNumberOfComponentsPerPixel() != 1:
@@ -55,17 +76,17 @@ def _from_itk(image: Any, library: str, role: str) -> tuple[Any, Matrix]:
     lps = np.eye(4)
     lps[:3, :3] = (axes * tuple(image.GetSpacing()))[:3, :3]
     lps[:3, 3] = tuple(first)[:3]
-    return np.asarray(array).T, _FLIP @ lps
+    return _Parts(np.asarray(array).T, _FLIP @ lps, (*image.GetSpacing(), 1.0)[3])
 
 
-def _unpack(image: Any, role: str) -> tuple[Any, Matrix]:
+def _unpack(image: Any, role: str) -> _Parts:
     library = _library_of(image)
     if library == "nibabel":
         return _from_nibabel(image)
     if library:
         return _from_itk(image, library, role)
     if isinstance(image, tuple) and len(image) == 2:
-        return image[0], np.array(to_rows(image[1], f"the affine of {role}"))
+        return _Parts(image[0], np.array(to_rows(image[1], f"the affine of {role}")))
     raise TypeError(
         f"{role} must be a path, a nibabel, SimpleITK or ITK image, or (array, affine), "
         f"not {type(image).__name__}"
@@ -85,25 +106,24 @@ def to_core(image: Any, role: str, *, voxels: bool = True) -> _core.Stored | str
     """The result may look at the image's memory. Without `voxels`, it holds only the grid."""
     if isinstance(image, str | os.PathLike):
         return os.fspath(image)
-    array, ras = _unpack(image, role)
+    array, ras, step_s, nifti, files = _unpack(image, role)
     shape = np.shape(array)
     if len(shape) not in (3, 4) or 0 in shape:
         raise _core.InputError(f"{role} must be 3-D or 4-D and not empty, but has shape {shape}")
     flat = _flatten(array, role) if voxels else np.empty(0, np.uint8)
     lps = (_FLIP @ ras).tolist()
-    return _core.Stored(flat.view(np.uint8), flat.dtype.name, (*shape, 1)[:4], lps)
+    header = _core.describe((*shape, 1)[:4], lps, step_s, nifti, f"<{role}>", files)
+    return _core.Stored(flat.view(np.uint8), flat.dtype.name, header)
 
 
-def _to_nibabel(volume: Volume, like: Any, reference: Any) -> Any:
+def _to_nibabel(volume: Volume, stored: _core.Stored, like: Any) -> Any:
     nibabel = importlib.import_module("nibabel")
     kind = nibabel.Nifti2Image if isinstance(like, nibabel.Nifti2Image) else nibabel.Nifti1Image
     image = kind(*volume, dtype=volume.array.dtype)
-    image.header.set_xyzt_units("mm")
-    if _library_of(reference) == "nibabel" and isinstance(reference, nibabel.Nifti1Pair):
-        image.set_sform(volume.affine, int(reference.header["sform_code"]) or "aligned")
-    if volume.array.ndim == 4 and isinstance(like, nibabel.Nifti1Pair):
-        image.header.set_zooms((*image.header.get_zooms()[:3], like.header.get_zooms()[3]))
-        image.header.set_xyzt_units("mm", like.header.get_xyzt_units()[1])
+    image.set_qform(volume.affine, stored.codes[0])
+    image.set_sform(volume.affine, stored.codes[1])
+    image.header.set_xyzt_units("mm", "sec")
+    image.header["pixdim"][4] = stored.frame_step_s
     return image
 
 
@@ -124,12 +144,12 @@ def _to_itk(volume: Volume, like: Any, library: str) -> Any:
     return image
 
 
-def from_core(stored: _core.Stored, like: Any, reference: Any) -> Any:
+def from_core(stored: _core.Stored, like: Any) -> Any:
     """An image of the same library as `like`, or else a Volume."""
     shape = stored.shape if stored.shape[3] > 1 else stored.shape[:3]
     array = stored.data().view(stored.type).reshape(shape, order="F")
     volume = Volume(array, _FLIP @ np.array(stored.lps_from_index))
     library = _library_of(like)
     if library == "nibabel":
-        return _to_nibabel(volume, like, reference)
+        return _to_nibabel(volume, stored, like)
     return _to_itk(volume, like, library) if library else volume

@@ -33,6 +33,8 @@ class Options(TypedDict, total=False):
 
 
 def _spell(value: Any, separator: str) -> str:
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
     if isinstance(value, Mapping):
         return ",".join(f"{axis}={_spell(nodes, ':')}" for axis, nodes in value.items())
     if hasattr(value, "__len__") and not isinstance(value, str):
@@ -40,29 +42,28 @@ def _spell(value: Any, separator: str) -> str:
     return str(value)
 
 
+def spelled(values: Mapping[str, Any]) -> list[str]:
+    """As options of the command line, but for those that are None."""
+    return [
+        f"--{name.replace('_', '-')}={_spell(value, ':' if name == 'scale_range' else ',')}"
+        for name, value in values.items()
+        if value is not None
+    ]
+
+
 def to_words(options: Mapping[str, Any]) -> list[str]:
-    words = []
-    for name, value in options.items():
+    for name in options:
         if name not in Options.__annotations__:
             known = ", ".join(Options.__annotations__)
             raise TypeError(f"unknown option '{name}'. The options are {known}")
-        if value is None:
-            continue
-        if name == "local":
-            words += ["--local"] if value else []
-        elif name == "refine":
-            words += [] if value else ["--no-refine"]
-        else:
-            text = _spell(value, ":" if name == "scale_range" else ",")
-            words.append(f"--{name.replace('_', '-')}={text}")
-    return words
+    values = {name: value for name, value in options.items() if value is not None}
+    flags = {"--local": values.pop("local", False), "--no-refine": not values.pop("refine", True)}
+    return [flag for flag, is_set in flags.items() if is_set] + spelled(values)
 
 
 @functools.cache
 def _open_engine(device: str, threads: int | None, process: int) -> _core.Engine:
-    return _core.Engine(
-        [f"--device={device}", *([] if threads is None else [f"--threads={threads}"])]
-    )
+    return _core.Engine(spelled({"device": device, "threads": threads}))
 
 
 def engine_for(device: str, threads: int | None) -> _core.Engine:

@@ -1,66 +1,21 @@
-"""One pair of scans: `register`, its result, and `apply`."""
+"""One pair of scans: `register` and `apply`."""
 
 import json
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ninefold import _core
-from ninefold._images import FilePath, Matrix, from_core, to_core, to_rows
-from ninefold._options import Options, engine_for, to_words
+from ninefold._images import FilePath, from_core, to_core, to_rows
+from ninefold._options import Options, engine_for, spelled, to_words
+from ninefold._result import Result, Scans
 
 Interpolation = Literal["nearest", "linear", "cubic", "sinc", "label"]
-
-
-class Note(NamedTuple):
-    """A reason or a warning: a code for programs and a sentence for people."""
-
-    code: str
-    message: str
-
-
-class Result:
-    """What `register` found. It holds both scans, so keep only `to_dict()` of very many."""
-
-    def __init__(
-        self, found: _core.Registration, engine: _core.Engine, fixed: object, moving: object
-    ) -> None:
-        self._found, self._engine, self._fixed, self._moving = found, engine, fixed, moving
-        fields = self.to_dict()
-        self.matrix: Matrix = np.array(fields["moving_from_fixed_lps"])
-        """Takes points of the fixed scan to the moving one, in LPS mm, as ITK's transforms do."""
-        self.verdict: Literal["confident", "ambiguous", "no_match"] = fields["verdict"]
-        self.reasons = [Note(note["code"], note["message"]) for note in fields["reasons"]]
-        self.warnings = [Note(note["code"], note["message"]) for note in fields["warnings"]]
-        self.rotation_deg: Matrix = np.array(fields["rotation_deg"])
-        self.translation_mm: Matrix = np.array(fields["translation_mm"])
-        self.scale: Matrix = np.array(fields["scale"])
-
-    def to_dict(self) -> dict[str, Any]:
-        """Everything that result.json holds."""
-        return dict(json.loads(self._found.json()))
-
-    def resampled(self) -> Any:
-        """The moving scan on the fixed grid, of the kind it was given as; a Volume for a path."""
-        return from_core(self._found.resampled(self._engine), self._moving, self._fixed)
-
-    def save_transform(self, name: FilePath) -> None:
-        """The name picks the format, as in t.tfm, t.fsl.mat or fsl:t.mat."""
-        self._found.save_transform(os.fspath(name))
-
-    def _repr_png_(self) -> bytes:
-        return self._found.snapshot()
-
-    def __repr__(self) -> str:
-        return (
-            f"<ninefold.Result {self.verdict}: rotation {self.rotation_deg.round(2)} deg, "
-            f"translation {self.translation_mm.round(2)} mm, scale {self.scale.round(3)}>"
-        )
 
 
 Transform = Result | FilePath | ArrayLike
@@ -69,7 +24,17 @@ Transform = Result | FilePath | ArrayLike
 def _to_transform(transform: Transform, subject: str) -> list[list[float]] | str:
     if isinstance(transform, str | os.PathLike):
         return os.fspath(transform)
+    if hasattr(transform, "TransformPoint"):
+        raise TypeError(f"{subject} cannot be an ITK transform. Write it to a file, and name that")
     return to_rows(transform.matrix if isinstance(transform, Result) else transform, subject)
+
+
+def _to_links(transform: Transform | Sequence[Transform] | None) -> list[list[list[float]] | str]:
+    links: Any = [] if transform is None else [transform]
+    # A list is a chain, unless it holds the rows of one matrix.
+    if isinstance(transform, list | tuple) and not any(np.ndim(item) == 1 for item in transform):
+        links = transform
+    return [_to_transform(link, "the transform") for link in links]
 
 
 def register(
@@ -108,18 +73,27 @@ def register(
         None if output is None else os.fspath(output),
         progress,
     )
-    return Result(found, engine, fixed, moving)
+    result = Result(json.loads(found.json()), Scans(found, engine, moving))
+    for note in result.warnings:
+        warnings.warn(note.message, stacklevel=2)
+    return result
 
 
 def apply(
     image: object,
     reference: object,
-    transform: Transform | None = None,
+    transform: Transform | Sequence[Transform] | None = None,
     *,
     inverse: bool = False,
     interpolation: Interpolation | None = None,
     dtype: DTypeLike | None = None,
     fill: float | None = None,
+    series: int | str | None = None,
+    spacing: Sequence[float] | None = None,
+    reference_series: int | str | None = None,
+    reference_spacing: Sequence[float] | None = None,
+    fixed: FilePath | None = None,
+    moving: FilePath | None = None,
     output: FilePath | None = None,
     device: str = "auto",
     threads: int | None = None,
@@ -127,19 +101,29 @@ def apply(
     """Resamples `image` onto the grid of `reference`; with no transform, by the headers alone.
 
     With `output` it writes that file and returns its path. Otherwise it returns an image of the
-    kind it was given, or a Volume for a path. The defaults are those of `ninefold apply`.
+    kind it was given, or a Volume for a path. A list of transforms is a chain, with the one nearest
+    the reference first. The keywords and their defaults are those of `ninefold apply`.
     """
+    values = {
+        "interpolation": interpolation,
+        "type": None if dtype is None else np.dtype(dtype).name,
+        "fill": fill,
+        "series": series,
+        "spacing": spacing,
+        "reference_series": reference_series,
+        "reference_spacing": reference_spacing,
+        "fixed": fixed,
+        "moving": moving,
+    }
     resampled, notes = _core.apply(
         engine_for(device, threads),
         to_core(image, "image"),
         to_core(reference, "reference", voxels=False),
-        _to_transform(np.eye(4) if transform is None else transform, "the transform"),
+        _to_links(transform),
         bool(inverse),
-        interpolation,
-        None if dtype is None else np.dtype(dtype).name,
-        fill,
+        spelled(values),
         None if output is None else os.fspath(output),
     )
     for note in notes:
         warnings.warn(note.message, stacklevel=2)
-    return Path(output or "") if resampled is None else from_core(resampled, image, reference)
+    return Path(output or "") if resampled is None else from_core(resampled, image)

@@ -1,11 +1,14 @@
 """A Nipype interface whose fields are named as FLIRT's are."""
 
+import itertools
 import json
+import os
 from pathlib import Path
 from typing import Any
 
 from nipype.interfaces.base import (
     BaseInterfaceInputSpec,
+    Directory,
     File,
     SimpleInterface,
     TraitedSpec,
@@ -24,13 +27,26 @@ _INTERPOLATIONS: dict[str, Any] = {
     "spline": "cubic",
     "sinc": "sinc",
 }
+_INPUTS = ("in_file", "reference", "in_matrix_file", "in_mask", "reference_mask")
+_ENDINGS = {
+    "out_file": ".nii.gz",
+    "out_matrix_file": ".mat",
+    "out_itk_file": ".tfm",
+    "out_json_file": ".json",
+}
 
 
 class RegisterInputSpec(BaseInterfaceInputSpec):
-    in_file = File(exists=True, mandatory=True, desc="the moving scan")
-    reference = File(exists=True, mandatory=True, desc="the fixed scan")
+    in_file = traits.Either(
+        File(exists=True), Directory(exists=True), mandatory=True, desc="the moving scan"
+    )
+    reference = traits.Either(
+        File(exists=True), Directory(exists=True), mandatory=True, desc="the fixed scan"
+    )
     out_file = File(hash_files=False, desc="the resampled scan")
     out_matrix_file = File(hash_files=False, desc="the transform, in FLIRT's format")
+    out_itk_file = File(hash_files=False, desc="the transform, for ANTs and ITK")
+    out_json_file = File(hash_files=False, desc="the whole result")
     in_matrix_file = File(exists=True, desc="the starting pose, in FLIRT's format")
     in_mask = File(exists=True, desc="where the moving scan counts")
     reference_mask = File(exists=True, desc="where the fixed scan counts")
@@ -59,7 +75,22 @@ class Register(SimpleInterface):
         value = getattr(self.inputs, name)
         return value if isdefined(value) else None
 
+    def _output_files(self, folder: str) -> dict[str, str]:
+        """Those that are not named follow the first that is, or else `in_file`."""
+        named = next(filter(None, map(self._given, _ENDINGS)), None)
+        place, stem, _ = split_filename(named or os.path.abspath(self.inputs.in_file))
+        default = os.path.join(place if named else "", f"{stem}_ninefold")
+        files = {
+            name: os.path.join(folder, self._given(name) or default + ending)
+            for name, ending in _ENDINGS.items()
+        }
+        for output, given in itertools.product(files.values(), map(self._given, _INPUTS)):
+            if given and os.path.exists(output) and os.path.samefile(output, given):
+                raise ninefold.InputError(f"{output} would replace an input. Choose another name")
+        return files
+
     def _run_interface(self, runtime: Any) -> Any:
+        files = self._output_files(runtime.cwd)
         inputs, start = self.inputs, self._given("in_matrix_file")
         running = {"device": inputs.device, "threads": inputs.num_threads}
         result = ninefold.register(
@@ -76,16 +107,6 @@ class Register(SimpleInterface):
             reasons = " ".join(reason.message for reason in result.reasons)
             raise RuntimeError(f"{inputs.in_file} does not match {inputs.reference}. {reasons}")
 
-        stem = split_filename(inputs.in_file)[1] + "_ninefold"
-        files = {
-            name: str(Path(runtime.cwd, default))
-            for name, default in {
-                "out_file": self._given("out_file") or f"{stem}.nii.gz",
-                "out_matrix_file": self._given("out_matrix_file") or f"{stem}.mat",
-                "out_itk_file": f"{stem}.tfm",
-                "out_json_file": f"{stem}.json",
-            }.items()
-        }
         result.save_transform(f"fsl:{files['out_matrix_file']}")
         result.save_transform(files["out_itk_file"])
         Path(files["out_json_file"]).write_text(json.dumps(result.to_dict(), indent=2))
@@ -94,6 +115,10 @@ class Register(SimpleInterface):
             inputs.reference,
             result,
             interpolation=_INTERPOLATIONS[inputs.interp],
+            series=inputs.options.get("moving_series"),
+            spacing=inputs.options.get("moving_spacing"),
+            reference_series=inputs.options.get("fixed_series"),
+            reference_spacing=inputs.options.get("fixed_spacing"),
             output=files["out_file"],
             **running,
         )

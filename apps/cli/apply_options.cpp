@@ -1,0 +1,53 @@
+#include "apps/cli/apply_options.h"
+
+#include <limits>
+
+#include "ninefold/error.h"
+#include "pipeline/io/text.h"
+
+namespace ninefold::cli {
+
+OptionGroup value_options() {
+  return {"Values",
+          {{"interpolation", "nearest|linear|cubic|sinc|label",
+            "Default: linear. Use label for atlases and masks."},
+           {"type", "TYPE",
+            "same, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or float64. "
+            "Default: same, but float32 for scaled integers or with --fill nan."},
+           {"fill", "VALUE|nan", "For voxels outside the image. Default: its own background."}}};
+}
+
+jobs::Resampling read_resampling(const Arguments& arguments) {
+  jobs::Resampling resampling;
+  if (const auto value = arguments.find("interpolation")) {
+    using enum Interpolation;
+    resampling.interpolation = value->choice<Interpolation>({{"nearest", nearest},
+                                                             {"linear", linear},
+                                                             {"cubic", cubic},
+                                                             {"sinc", sinc},
+                                                             {"label", label}});
+  }
+  if (const auto value = arguments.find("type"); value && value->text() != "same") {
+    try {
+      resampling.type = io::parse_voxel_type(value->text());
+    } catch (const InputError& error) {
+      throw InputError(std::string("--type: ") + error.what() + " or same.");
+    }
+  }
+  if (const auto value = arguments.find("fill")) {
+    resampling.fill = io::lower_case(value->text()) == "nan"
+                          ? std::numeric_limits<double>::quiet_NaN()
+                          : value->number();
+  }
+  return resampling;
+}
+
+OptionGroup reading_options() {
+  return {"Reading",
+          {{"series", "NUMBER|UID", "Which series of a DICOM folder."},
+           {"spacing", "X,Y,Z", "The voxel size in mm, where the file has none or a wrong one."},
+           {"reference-series", "NUMBER|UID", "The same for the reference."},
+           {"reference-spacing", "X,Y,Z", "The same for the reference."}}};
+}
+
+}  // namespace ninefold::cli

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "apps/cli/arguments.h"
+#include "pipeline/jobs/apply.h"
+
+// The options of apply that the Python package shares.
+namespace ninefold::cli {
+
+/// --interpolation, --type and --fill.
+OptionGroup value_options();
+jobs::Resampling read_resampling(const Arguments& arguments);
+
+/// The series and spacings of the image and the reference.
+OptionGroup reading_options();
+
+}  // namespace ninefold::cli

@@ -1,0 +1,92 @@
+#include "pipeline/cohort/batch_folder.h"
+
+#include <algorithm>
+
+#include "pipeline/io/output_file.h"
+#include "pipeline/io/refuse.h"
+#include "pipeline/jobs/output_folder.h"
+
+namespace ninefold::cohort {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kFolderFormat = "1";
+constexpr std::size_t kMaxIdBytes = 200;
+
+void check_id(const std::string& id) {
+  const std::string lower = io::lower_case(id);
+  const auto is_forbidden = [](unsigned char c) { return c < ' ' || c == '/' || c == '\\'; };
+  if (id.empty() || id.size() > kMaxIdBytes || id.starts_with('.') ||
+      std::ranges::any_of(id, is_forbidden)) {
+    throw InputError(std::format(
+        "the id '{}' cannot name a folder. Use 1 to {} bytes, with no slash, no line break and no "
+        "dot at the start",
+        io::excerpt(id), kMaxIdBytes));
+  }
+  if (lower == kRecordFolder || lower == "index.html" ||
+      (lower.starts_with("summary") && lower.ends_with(".csv"))) {
+    throw InputError(std::format("the id '{}' names one of the batch's own files. Change it", id));
+  }
+}
+
+/// A row replaces or removes the outputs in its folder, so no row may read those.
+void check_input(const Batch& batch, const std::set<std::string>& ids, const fs::path& input) {
+  std::error_code unreadable;
+  const fs::path file = fs::weakly_canonical(fs::absolute(input), unreadable);
+  const fs::path id = file.parent_path().filename();
+  if (is_output_name(file.filename().string()) && ids.contains(id.string()) &&
+      file.parent_path() == fs::weakly_canonical(fs::absolute(batch.folder / id), unreadable)) {
+    io::refuse(input, "the row '{}' would replace this input. Write the batch to another folder",
+               id.string());
+  }
+}
+
+void check_rows(const Batch& batch, const PairTable& table) {
+  std::set<std::string> ids;
+  for (const Pair& pair : table.pairs) {
+    ids.insert(pair.id);
+  }
+  for (const fs::path& shared : files_of({}, batch.job)) {
+    if (!fs::exists(shared)) {
+      io::refuse(shared, "there is no such file. Correct its name");
+    }
+    check_input(batch, ids, shared);
+  }
+  for (std::size_t row = 0; row < table.pairs.size(); ++row) {
+    try {
+      check_id(table.pairs[row].id);
+      for (const fs::path& input : files_of(table.pairs[row], {})) {
+        check_input(batch, ids, input);
+      }
+    } catch (const InputError& error) {
+      throw InputError(table.place(row) + ": " + error.what());
+    }
+  }
+}
+
+}  // namespace
+
+void open_batch(const Batch& batch, const PairTable& table) {
+  Options options = batch.job.options;
+  options.search.keep_fitness = std::ranges::includes(batch.files, output_files("fitness"));
+  validate(options);
+  check_rows(batch, table);
+  const fs::path marker = batch.folder / kRecordFolder / "format";
+  for (const char* name : {"summary.csv", "index.html"}) {
+    if (fs::exists(batch.folder / name) && !fs::exists(marker)) {
+      io::refuse(batch.folder / name,
+                 "the batch would replace it, and this is no batch's folder. Move it away, or "
+                 "choose another folder");
+    }
+  }
+  const jobs::OutputFolder created(marker.parent_path());
+  if (!fs::exists(marker)) {
+    io::write_file(marker, std::string(kFolderFormat) + '\n');
+  } else if (const std::string text = io::read_start(marker, 16); io::trim(text) != kFolderFormat) {
+    io::refuse(batch.folder, "this batch has format '{}'. Update Ninefold, or use another folder",
+               io::excerpt(io::trim(text)));
+  }
+}
+
+}  // namespace ninefold::cohort
