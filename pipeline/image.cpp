@@ -6,20 +6,10 @@
 #include <utility>
 
 #include "ninefold/error.h"
+#include "pipeline/valid_grid.h"
 
 namespace ninefold {
 namespace {
-
-Grid checked(const Grid& grid) {
-  if (std::ranges::min(grid.size) < 1) {
-    throw InputError("an image needs at least one voxel along each axis");
-  }
-  const double volume = grid.world_from_index.linear().determinant() / grid.spacing_mm().prod();
-  if (!grid.world_from_index.matrix().allFinite() || !(std::abs(volume) > 1e-6)) {
-    throw InputError("an image's index-to-world matrix must be finite and invertible");
-  }
-  return grid;
-}
 
 void check_count(const Grid& grid, std::size_t count) {
   if (std::cmp_not_equal(count, grid.voxel_count())) {
@@ -29,6 +19,20 @@ void check_count(const Grid& grid, std::size_t count) {
 }
 
 }  // namespace
+
+Grid checked(const Grid& grid) {
+  if (std::ranges::min(grid.size) < 1) {
+    throw InputError("an image needs at least one voxel along each axis");
+  }
+  if (Eigen::Vector3<std::int64_t>(grid.size.data()).cast<double>().prod() > kMaxVoxels) {
+    throw InputError(std::format("an image may have at most {:.0e} voxels", kMaxVoxels));
+  }
+  const double volume = grid.world_from_index.linear().determinant() / grid.spacing_mm().prod();
+  if (!grid.world_from_index.matrix().allFinite() || !(std::abs(volume) > 1e-6)) {
+    throw InputError("an image's index-to-world matrix must be finite and invertible");
+  }
+  return grid;
+}
 
 Image::Image(const Grid& grid, std::vector<float> voxels) : grid_(checked(grid)) {
   check_count(grid, voxels.size());
@@ -44,7 +48,7 @@ Image::Image(const Grid& grid, std::shared_ptr<const float> voxels)
 }
 
 Image Image::borrow(const Grid& grid, std::span<const float> voxels) {
-  check_count(grid, voxels.size());
+  check_count(checked(grid), voxels.size());
   return {grid, std::shared_ptr<const float>(std::shared_ptr<void>(), voxels.data())};
 }
 

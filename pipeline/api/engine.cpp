@@ -1,6 +1,7 @@
 #include "ninefold/engine.h"
 
 #include <algorithm>
+#include <chrono>
 #include <format>
 #include <mutex>
 
@@ -9,12 +10,43 @@
 #include "pipeline/registration.h"
 #include "pipeline/resample.h"
 #include "pipeline/shared_volume.h"
+#include "pipeline/valid_grid.h"
 
 namespace ninefold {
 
 struct Engine::State {
   std::shared_ptr<Backend> backend;
-  std::mutex turn;
+  std::timed_mutex turn;
+
+  /// Throws Cancelled if asked to stop, even while it waits.
+  std::unique_lock<std::timed_mutex> take_turn(const std::stop_token& stop) {
+    std::unique_lock lock(turn, std::defer_lock);
+    while (!stop.stop_requested()) {
+      if (lock.try_lock_for(std::chrono::milliseconds(10))) {
+        return lock;
+      }
+    }
+    throw Cancelled();
+  }
+
+  std::shared_ptr<const Subject> prepare(const Scan& scan, std::string_view name,
+                                         const std::stop_token& stop) {
+    const Scan clean{io::with_clean_background(scan.image), scan.mask};
+    const auto lock = take_turn(stop);
+    try {
+      return ninefold::prepare(*backend, clean);
+    } catch (const InputError& error) {
+      throw InputError(std::format("{}: {}", name, error.what()));
+    }
+  }
+
+  Result align(const Subject& fixed, const Scan& moving, const Options& options,
+               const Monitor& monitor) {
+    validate(options);
+    const auto other = prepare(moving, "the moving scan", monitor.stop);
+    const auto lock = take_turn(monitor.stop);
+    return register_subjects(*backend, fixed, *other, options, monitor);
+  }
 };
 
 struct Prepared::State {
@@ -29,29 +61,16 @@ Engine::Engine(const Device& device) : state_(std::make_shared<State>()) {
 std::string Engine::device() const { return backend_name(*state_->backend); }
 
 Prepared Engine::prepare(const Scan& scan) const {
-  const Scan clean{io::with_clean_background(scan.image), scan.mask};
-  const std::scoped_lock lock(state_->turn);
   Prepared prepared;
   prepared.state_ = std::make_shared<const Prepared::State>(
-      Prepared::State{state_->backend, ninefold::prepare(*state_->backend, clean)});
+      Prepared::State{state_->backend, state_->prepare(scan, "the scan", {})});
   return prepared;
 }
 
-namespace {
-
-Prepared prepare_as(const Engine& engine, const Scan& scan, std::string_view role) {
-  try {
-    return engine.prepare(scan);
-  } catch (const InputError& error) {
-    throw InputError(std::format("the {} scan: {}", role, error.what()));
-  }
-}
-
-}  // namespace
-
 Result Engine::align(const Scan& fixed, const Scan& moving, const Options& options,
                      const Monitor& monitor) const {
-  return align(prepare_as(*this, fixed, "fixed"), moving, options, monitor);
+  return state_->align(*state_->prepare(fixed, "the fixed scan", monitor.stop), moving, options,
+                       monitor);
 }
 
 Result Engine::align(const Prepared& fixed, const Scan& moving, const Options& options,
@@ -59,14 +78,7 @@ Result Engine::align(const Prepared& fixed, const Scan& moving, const Options& o
   if (!fixed.state_ || fixed.state_->backend != state_->backend) {
     throw InputError("the fixed scan was not prepared by this engine. Prepare it again here");
   }
-  validate(options);
-  const Prepared other = prepare_as(*this, moving, "moving");
-  const std::scoped_lock lock(state_->turn);
-  if (monitor.stop.stop_requested()) {
-    throw Cancelled();
-  }
-  return register_subjects(*state_->backend, *fixed.state_->subject, *other.state_->subject,
-                           options, monitor);
+  return state_->align(*fixed.state_->subject, moving, options, monitor);
 }
 
 Fitness Engine::evaluate_grid(const Scan& fixed, const Scan& moving, Options options,
@@ -81,10 +93,10 @@ Fitness Engine::evaluate_grid(const Scan& fixed, const Scan& moving, Options opt
 
 Image Engine::resample(const Image& image, const Grid& reference, const Affine& moving_from_fixed,
                        Interpolation interpolation, std::optional<float> fill) const {
-  if (!moving_from_fixed.matrix().allFinite() || std::ranges::min(reference.size) < 1) {
-    throw InputError("resampling needs a finite transform, and a reference grid with voxels");
+  if (!moving_from_fixed.matrix().allFinite()) {
+    throw InputError("resampling needs a finite transform");
   }
-  const io::Voxels voxels(io::VoxelType::float32, reference.voxel_count());
+  const io::Voxels voxels(io::VoxelType::float32, checked(reference).voxel_count());
   Image resampled(reference,
                   std::shared_ptr<const float>(voxels.memory(), voxels.as<float>().data()));
   const float background = interpolation == Interpolation::label ? 0 : io::background_value(image);

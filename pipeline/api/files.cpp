@@ -2,8 +2,16 @@
 
 #include "pipeline/io/image_file.h"
 #include "pipeline/io/transform_file.h"
+#include "pipeline/valid_grid.h"
 
 namespace ninefold {
+namespace {
+
+io::ImagePair pair_of(const std::optional<Grid>& fixed, const std::optional<Grid>& moving) {
+  return {fixed ? checked(*fixed) : fixed, moving ? checked(*moving) : moving, {}, {}};
+}
+
+}  // namespace
 
 LoadedFile read_image(const std::filesystem::path& path, const Reading& reading) {
   if (const auto& mm = reading.spacing_mm; mm && !(mm->allFinite() && mm->minCoeff() > 0)) {
@@ -24,12 +32,12 @@ void write_image(const std::filesystem::path& path, const Image& image) {
 
 Affine read_transform(const std::string& name, const std::optional<Grid>& fixed,
                       const std::optional<Grid>& moving) {
-  return io::read_transform(name, {fixed, moving, {}, {}}).moving_from_fixed;
+  return io::read_transform(name, pair_of(fixed, moving)).moving_from_fixed;
 }
 
 void write_transform(const std::string& name, const Affine& moving_from_fixed,
                      const std::optional<Grid>& fixed, const std::optional<Grid>& moving) {
-  io::write_transform(name, moving_from_fixed, {fixed, moving, {}, {}});
+  io::write_transform(name, moving_from_fixed, pair_of(fixed, moving));
 }
 
 }  // namespace ninefold

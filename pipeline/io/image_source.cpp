@@ -11,15 +11,13 @@
 #include "pipeline/io/nifti.h"
 #include "pipeline/io/refuse.h"
 #include "pipeline/io/text.h"
+#include "pipeline/valid_grid.h"
 
 namespace ninefold::io {
 namespace {
 
 namespace fs = std::filesystem;
 using namespace std::string_view_literals;
-
-/// Frames count too. Far above any scan, and low enough that no count of bytes overflows.
-constexpr double kMaxVoxels = 1e13;
 
 ImageSource open_folder(const fs::path& path, const ReadOptions& options) {
   std::error_code error;

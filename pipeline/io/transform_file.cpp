@@ -237,6 +237,7 @@ void write_transform(std::string_view name, const Affine& moving_from_fixed,
                      const ImagePair& images) {
   const TransformFormat format = check_transform_name(name);
   const fs::path path = transform_path(name);
+  require_invertible(moving_from_fixed, path);
   if (is_itk(format)) {
     const ItkRecord record = itk_record(moving_from_fixed);
     if (format == itk_text) {

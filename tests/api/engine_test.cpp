@@ -73,6 +73,33 @@ TEST_F(Library, ProgressCanCancel) {
   EXPECT_THROW((void)engine.align({fixed}, {placed(truth)}, options, monitor), Cancelled);
 }
 
+TEST_F(Library, ACallCanBeCancelledWhileItWaitsItsTurn) {
+  const std::stop_source stop;
+  stop.request_stop();
+  bool cancelled = false;
+  const auto call_meanwhile = [&](std::string_view, double) {
+    try {
+      std::async(std::launch::async, [&] {
+        return engine.align({fixed}, {fixed}, options, {{}, stop.get_token()});
+      }).get();
+    } catch (const Cancelled&) {
+      cancelled = true;
+    }
+  };
+  options.search.local = true;
+  (void)engine.align({fixed}, {fixed}, options, {call_meanwhile, {}});
+  EXPECT_TRUE(cancelled);
+}
+
+TEST_F(Library, ImpossibleGridsAndTransformsAreRefused) {
+  const Grid vast{{(std::int64_t{1} << 62) + 1, 4, 1}};
+  EXPECT_THROW(Image(vast, std::vector<float>(4)), InputError);
+  EXPECT_THROW((void)engine.resample(fixed, vast, truth), InputError);
+  EXPECT_THROW(write_transform(testing::TempDir() + "t.fsl.mat", truth, Grid{}, grid), InputError);
+  truth(0, 0) = NAN;
+  EXPECT_THROW(write_transform(testing::TempDir() + "t.tfm", truth), InputError);
+}
+
 TEST_F(Library, NanIsBackgroundAndTheBufferIsLeftAlone) {
   const std::size_t centre = kSize[0] * (20 + 14 * kSize[1]) + 18;
   std::ranges::replace_if(voxels, [](float value) { return value < 1; }, 0);
