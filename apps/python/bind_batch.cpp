@@ -38,13 +38,15 @@ cohort::PairTable table_of(const TableArgument& argument) {
   const auto& lines = std::get<std::vector<Words>>(argument);
   io::CsvTable csv{"<rows>", {lines.at(0).begin(), lines.at(0).end()}, {}};
   for (std::size_t line = 1; line < lines.size(); ++line) {
-    csv.rows.push_back({line, {lines[line].begin(), lines[line].end()}});
+    if (!std::ranges::all_of(lines[line], &Path::empty)) {
+      csv.rows.push_back({line, {lines[line].begin(), lines[line].end()}});
+    }
   }
-  cohort::PairTable table = cohort::pairs_in(std::move(csv));
-  if (!table.csv.find_column("fixed") || !table.csv.find_column("moving")) {
+  if (!csv.rows.empty() &&
+      !(csv.find_column("id") && csv.find_column("fixed") && csv.find_column("moving"))) {
     throw InputError("the rows need the keys id, fixed and moving");
   }
-  return table;
+  return cohort::pairs_in(std::move(csv));
 }
 
 /// Opens the batch's folder, and returns the table's rows and warnings.

@@ -61,7 +61,11 @@ void bind_images(nb::module_& module) {
   nb::class_<Note>(module, "Note").def_prop_ro("message", [](const Note& note) {
     return to_python(note.message);
   });
-  const nb::class_<io::ImageHeader> header(module, "Header");
+  nb::class_<io::ImageHeader>(module, "Header")
+      .def("set_space", [](io::ImageHeader& header, int code) { header.codes = {code, code}; })
+      .def("warn", [](io::ImageHeader& header, const std::string& code, const Path& message) {
+        header.warnings.push_back({code, message.string()});
+      });
   module.def("describe", describe, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
              nb::arg());
   nb::class_<Stored>(module, "Stored")

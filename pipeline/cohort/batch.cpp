@@ -1,9 +1,8 @@
 #include "pipeline/cohort/batch.h"
 
 #include <algorithm>
-#include <fstream>
 
-#include "pipeline/io/compression.h"
+#include "pipeline/cohort/row_record.h"
 #include "pipeline/io/output_file.h"
 #include "pipeline/io/refuse.h"
 #include "pipeline/io/transform_file.h"
@@ -47,49 +46,6 @@ jobs::Outputs outputs_in(const fs::path& folder, const std::set<std::string>& fi
   return outputs;
 }
 
-/// What a finished row leaves in the record folder.
-struct RowRecord {
-  std::string request;  ///< Everything that decides the answer but the inputs' contents.
-  Stamps inputs;
-  std::set<std::string> files;
-  Cells summary;
-  std::map<std::string, std::string> fingerprints;  ///< Of the files, as they were written.
-};
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RowRecord, request, inputs, files, summary,
-                                                fingerprints)
-
-/// A record that is missing or damaged is empty, and so matches no request.
-RowRecord read_record(const fs::path& path) {
-  try {
-    return Json::parse(std::ifstream(path)).get<RowRecord>();
-  } catch (const Json::exception&) {
-    return {};
-  }
-}
-
-/// Unlike a time stamp, it survives copying the batch.
-std::string fingerprint_of(const fs::path& file) {
-  constexpr std::size_t kCheckedBytes = 1 << 14;
-  return std::format("{} {:08x}", fs::file_size(file),
-                     io::crc32(io::read_start(file, kCheckedBytes)));
-}
-
-/// Files that someone has replaced, as with `register --pick`, are theirs to keep.
-Outcome kept_outcome(const RowRecord& record, const fs::path& folder) {
-  Outcome outcome{record.summary, true};
-  if (std::ranges::any_of(record.fingerprints, [&](const auto& file) {
-        return fs::exists(folder / file.first) &&
-               fingerprint_of(folder / file.first) != file.second;
-      })) {
-    std::string& warnings = outcome.cells["warnings"];
-    warnings += warnings.empty() ? "" : " ";
-    warnings +=
-        "Its files have changed since the batch wrote them, and this summary is of the batch's own "
-        "answer. Delete the row's folder to have it redone.";
-  }
-  return outcome;
-}
-
 std::string request_of(const jobs::RegisterJob& job) {
   const Image blank(Grid{.size = {1, 1, 1}}, std::vector<float>(1));
   Json options = report::describe({{blank}, {blank}, job.options, {}})["options"];
@@ -103,6 +59,10 @@ std::string request_of(const jobs::RegisterJob& job) {
 
 Cells named_cells(const Pair& pair) {
   return {{"id", pair.id}, {"fixed", pair.fixed.string()}, {"moving", pair.moving.string()}};
+}
+
+void add_sentence(std::string& cell, const std::string& sentence) {
+  cell += (cell.empty() ? "" : " ") + sentence;
 }
 
 Cells result_cells(const Result& result) {
@@ -125,10 +85,23 @@ Cells result_cells(const Result& result) {
   for (const auto& [column, notes] :
        {std::pair("reasons", &result.reasons), std::pair("warnings", &result.warnings)}) {
     for (const Note& note : *notes) {
-      cells[column] += (cells[column].empty() ? "" : " ") + note.message;
+      add_sentence(cells[column], note.message);
     }
   }
   return cells;
+}
+
+/// Moves the files into a new folder within theirs, and returns its name.
+std::string set_aside(const fs::path& folder, const std::vector<std::string>& files) {
+  std::string name = "replaced";
+  for (int number = 2; fs::exists(folder / name); ++number) {
+    name = std::format("replaced-{}", number);
+  }
+  fs::create_directory(folder / name);
+  for (const std::string& file : files) {
+    fs::rename(folder / file, folder / name / file);
+  }
+  return name;
 }
 
 /// Removes what a killed run left, and the outputs that would contradict the new ones.
@@ -155,11 +128,18 @@ Outcome finish_row(const Batch& batch, const Pair& pair, Runner& runner, const M
     return old.files.contains(file) && fs::exists(folder / file) && !fs::is_empty(folder / file);
   };
   if (unchanged && std::ranges::all_of(batch.files, is_there) && fs::exists(thumbnail_path)) {
-    return kept_outcome(old, folder);
+    if (!replaced_files(old, folder).empty()) {
+      add_sentence(old.summary["warnings"],
+                   "Its files have changed since the batch wrote them, and this summary is of the "
+                   "batch's own answer. Delete the row's folder to have it redone.");
+    }
+    return {old.summary, true};
   }
 
   const jobs::OutputFolder created(folder);
   const FinishedJob finished = runner.run(job, monitor);
+  const std::vector<std::string> replaced = replaced_files(old, folder);
+  const std::string aside = replaced.empty() ? "" : set_aside(folder, replaced);
   if (unchanged) {
     record.files.merge(old.files);
     record.fingerprints = old.fingerprints;
@@ -175,7 +155,13 @@ Outcome finish_row(const Batch& batch, const Pair& pair, Runner& runner, const M
   }
   record.inputs = finished.inputs;
   record.summary = result_cells(written.result);
-  io::write_file(record_path, report::to_text(record, 2) + '\n');
+  if (!aside.empty()) {
+    add_sentence(
+        record.summary["warnings"],
+        std::format("It was redone, and the files that had been changed by hand are now in {}/.",
+                    aside));
+  }
+  write_record(record_path, record);
   return {record.summary, false};
 }
 

@@ -32,13 +32,21 @@ void check_id(const std::string& id) {
 
 /// A row replaces or removes the outputs in its folder, so no row may read those.
 void check_input(const Batch& batch, const std::set<std::string>& ids, const fs::path& input) {
-  std::error_code unreadable;
-  const fs::path file = fs::weakly_canonical(fs::absolute(input), unreadable);
-  const fs::path id = file.parent_path().filename();
-  if (is_output_name(file.filename().string()) && ids.contains(id.string()) &&
-      file.parent_path() == fs::weakly_canonical(fs::absolute(batch.folder / id), unreadable)) {
-    io::refuse(input, "the row '{}' would replace this input. Write the batch to another folder",
-               id.string());
+  const auto resolved = [](const fs::path& path) {
+    std::error_code unreadable;
+    return fs::weakly_canonical(path, unreadable);
+  };
+  // A link may lie in a row's folder, or lead there.
+  for (const fs::path& file : {fs::absolute(input), resolved(fs::absolute(input))}) {
+    if (!is_output_name(file.filename().string())) {
+      continue;
+    }
+    const fs::path folder = resolved(file.parent_path());
+    if (const std::string id = folder.filename().string();
+        ids.contains(id) && folder == resolved(fs::absolute(batch.folder / id))) {
+      io::refuse(input, "the row '{}' would replace this input. Write the batch to another folder",
+                 id);
+    }
   }
 }
 

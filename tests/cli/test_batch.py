@@ -106,6 +106,10 @@ def test_an_emptied_output_is_redone_and_a_replaced_one_is_kept_and_flagged(
     assert redone(*QUICK) == {"a"}
     assert [name for name, row in summary().items() if "changed" in row["warnings"]] == ["b"]
     assert "1 with warnings" in ninefold("batch", "pairs.csv", "-o", "out", *QUICK).stdout
+    mine = Path("out/b/transform.tfm").read_text()
+    assert redone(*QUICK, "--dof", 6) == {"a", "b", "c"}
+    assert Path("out/b/replaced/transform.tfm").read_text() == mine
+    assert [name for name, row in summary().items() if "replaced/" in row["warnings"]] == ["b"]
 
 
 def test_a_record_without_fingerprints_still_counts(table, redone):
@@ -196,6 +200,14 @@ def test_no_row_replaces_anothers_input(refused, table):
     assert "line 3: 1.nii.gz: the row 'a' would replace" in refused(
         "batch", "pairs.csv", "-o", "out"
     )
+
+
+def test_no_row_removes_a_link_that_is_an_input(refused, table):
+    table("a")
+    Path("out/a").mkdir(parents=True)
+    os.symlink("../../0.nii.gz", "out/a/resampled.nii.gz")
+    Path("pairs.csv").write_text("id,fixed,moving\na,template.nii.gz,out/a/resampled.nii.gz\n")
+    assert "would replace" in refused("batch", "pairs.csv", "-o", "out", *QUICK)
 
 
 def test_a_users_own_files_in_the_folder_are_left_alone(refused, table, redone):

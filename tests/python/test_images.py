@@ -93,18 +93,32 @@ def test_result_json_opens_as_a_result(result, expected):
     assert opened.score > opened.rivals[0].score
 
 
-@pytest.mark.parametrize("kind, name", [(nb.Nifti1Image, "t.nii"), (nb.AnalyzeImage, "t.img")])
-def test_a_nibabel_image_with_no_orientation_lies_where_its_file_does(kind, name, brains):
+@pytest.mark.parametrize("kind", [nb.Nifti1Image, nb.Nifti2Image, nb.AnalyzeImage])
+def test_a_nibabel_image_with_no_orientation_warns_and_fits_those_made_from_it(kind, brains):
     image = kind(np.asarray(nb.load(brains.fixed).dataobj), None)
     image.header.set_zooms((3, 4, 3))
-    image.to_filename(name)
-    found = []
-    for moving in (name, nb.load(name)):
-        with pytest.warns(UserWarning) as caught:  # noqa: PT030
-            found.append(nf.register(brains.fixed, moving, effort="fast"))
-        assert "left and right" in str(caught[0].message)
-    assert_array_equal(found[0].matrix, found[1].matrix)
-    assert [note.code for note in found[1].warnings] == ["no_orientation", "itk_geometry_differs"]
+    derived = nb.Nifti1Image(image.dataobj, image.header.get_best_affine())
+    with pytest.warns(UserWarning, match="left and right are unknown"):
+        found = nf.register(derived, image, local=True)
+    assert [note.code for note in found.warnings] == ["no_orientation"]
+    assert_allclose(found.matrix, np.eye(4), atol=0.05)
+
+
+def test_a_nibabel_image_warns_as_its_file_does(brains):
+    image = nb.load(brains.fixed)
+    image.set_qform(np.eye(4), 1)
+    image.to_filename("torn.nii")
+    with pytest.warns(UserWarning, match="torn.nii: .* sform and qform disagree"):
+        nf.apply(nb.load("torn.nii"), brains.fixed)
+
+
+def test_a_nibabel_images_type_is_that_of_its_values(brains):
+    image = nb.load(brains.fixed)
+    thirds = nb.Nifti1Image(image.get_fdata() / 3, image.affine, dtype="i2")
+    thirds.to_filename("scaled.nii")
+    assert nf.apply(nb.load("scaled.nii"), image).get_data_dtype() == np.float32
+    thirds.set_data_dtype("c8")  # As a magnitude inherits it.
+    assert nf.apply(thirds, image).get_data_dtype() == np.float64
 
 
 def test_a_nibabel_images_edited_affine_counts(brains):
@@ -119,7 +133,7 @@ def test_the_time_step_and_the_space_are_kept(kind):
     series = kind(np.random.default_rng(0).random((5, 6, 7, 2), "f4"), np.eye(4))
     series.header.set_zooms((1, 1, 1, 2500))
     series.header.set_xyzt_units("mm", "msec")
-    reference = nb.Nifti1Image(np.zeros((4, 4, 4), "u1"), np.eye(4))
+    reference = kind(np.zeros((4, 4, 4), "u1"), np.eye(4))
     reference.set_sform(np.eye(4), "mni")
     written = nb.load(nf.apply(series, reference, output="out.nii"))
     for image in (written, nf.apply(series, reference)):

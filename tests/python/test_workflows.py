@@ -46,6 +46,7 @@ def test_nipype_resamples_a_scan_as_it_registered_it_and_keeps_its_files_apart(b
     outputs = align.run(out_file="first.nii").outputs
     assert np.abs(nb.load("first.nii").get_fdata() - image.get_fdata()).max() <= 2
     assert Path(outputs.out_itk_file).name == "first_ninefold.tfm"
+    assert not align.always_run and Register(in_file=".").always_run
     with pytest.raises(nf.InputError, match="would replace an input"):
         align.run(reference_mask="first.nii")
 
@@ -54,7 +55,13 @@ def test_rows_in_memory_are_read_as_a_table_is(brains):
     row = {"ID": 7, "fixed": brains.fixed, "moving": brains.fixed, "Fixed mask": brains.fixed}
     with Client(processes=False, n_workers=1, dashboard_address="127.0.0.1:0") as client:
         with pytest.warns(UserWarning, match="not used: age"):
-            nf.cohort([{**row, "age": 61}], client, "out", local=True, moving_mask=brains.fixed)
+            nf.cohort(
+                [{**row, "age": 61}, {"ID": None}],
+                client,
+                "out",
+                local=True,
+                moving_mask=brains.fixed,
+            )
         inputs = json.loads(Path("out/7/result.json").read_text())["inputs"]
         assert inputs["fixed"]["mask"] == inputs["moving"]["mask"] == str(brains.fixed)
         summary = Path("out/summary.csv").read_text()

@@ -47,7 +47,7 @@ def _cell(value: object) -> str:
 def _table(rows: Any) -> list[list[str]] | str:
     if isinstance(rows, str | os.PathLike):
         return os.fsdecode(rows)
-    records = rows.to_dict("records") if hasattr(rows, "to_dict") else list(rows)
+    records = rows.to_dict("records") if hasattr(rows, "to_dict") else list(map(dict, rows))
     keys = list(dict.fromkeys(key for row in records for key in row))
     return [list(map(str, keys)), *([_cell(row.get(key)) for key in keys] for row in records)]
 

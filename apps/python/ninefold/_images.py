@@ -17,6 +17,10 @@ _FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])  # Between RAS and LPS, either way.
 _MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
 _SECONDS_PER_UNIT = {"msec": 1e-3, "usec": 1e-6}
 _NIFTI_BYTES = 348
+_GUESSED = (
+    "it has neither an sform nor a qform, so left and right are unknown. It is placed by nibabel's "
+    "guess, which mirrors how its path is read, so a transform for one does not fit the other"
+)
 
 
 class Volume(NamedTuple):
@@ -30,8 +34,10 @@ class _Parts(NamedTuple):
     voxels: Any
     ras: Matrix
     frame_step_s: float = 1.0
-    nifti: list[int] | None = None
     files: Sequence[str] = ()
+    nifti: list[int] | None = None  # A header that says all the rest.
+    space: int = 1  # NIfTI's code.
+    is_oriented: bool = True
 
 
 def to_rows(matrix: ArrayLike, subject: str) -> list[list[float]]:
@@ -50,16 +56,20 @@ def _from_nibabel(image: Any) -> _Parts:
     header = image.header
     files = [os.fspath(file.filename) for file in image.file_map.values() if file.filename]
     affine = header.get_best_affine() if image.affine is None else image.affine
-    raw = getattr(header, "binaryblock", b"")
-    # The header is read as its file would be: nibabel mirrors one that has no orientation.
-    if len(raw) == _NIFTI_BYTES and np.allclose(affine, header.get_best_affine()):
-        return _Parts(image.dataobj, affine, nifti=list(raw), files=files)
-    if not hasattr(header, "get_xyzt_units"):
-        return _Parts(image.dataobj, affine, files=files)
-    space, time = header.get_xyzt_units()
-    ras = np.diag([_MM_PER_UNIT.get(space, 1.0)] * 3 + [1.0]) @ affine
-    step_s = float(header["pixdim"][4]) * _SECONDS_PER_UNIT.get(time, 1.0)
-    return _Parts(image.dataobj, ras, step_s, files=files)
+    is_nifti = hasattr(header, "get_xyzt_units")
+    header_stands = hasattr(header, "binaryblock") and np.allclose(affine, header.get_best_affine())
+    is_oriented = not (
+        is_nifti and header_stands and header["sform_code"] == header["qform_code"] == 0
+    )
+    if header_stands and is_oriented and len(header.binaryblock) == _NIFTI_BYTES:
+        plain = header.copy()
+        plain.set_data_dtype(np.uint8)  # The array has its own type.
+        return _Parts(image.dataobj, affine, files=files, nifti=list(plain.binaryblock))
+    unit, time_unit = header.get_xyzt_units() if is_nifti else ("mm", "msec")  # As in MGH.
+    ras = np.diag([_MM_PER_UNIT.get(unit, 1.0)] * 3 + [1.0]) @ affine
+    step_s = float((*header.get_zooms(), 0)[3]) * _SECONDS_PER_UNIT.get(time_unit, 1.0)
+    space = (int(header["sform_code"]) or int(header["qform_code"])) if is_nifti else 0
+    return _Parts(image.dataobj, ras, step_s, files, None, space or 1, is_oriented)
 
 
 def _from_itk(image: Any, library: str, role: str) -> _Parts:
@@ -98,6 +108,8 @@ def _flatten(voxels: Any, role: str) -> NDArray[Any]:
     if array.dtype.kind not in "biuf":
         raise _core.InputError(f"{role} holds {array.dtype}, where real numbers are needed")
     kind = {"bool": "uint8", "float16": "float32", "float128": "float64"}
+    if hasattr(voxels, "slope") and voxels.dtype.kind in "iu":  # nibabel scales these as doubles.
+        kind["float64"] = "float32"
     array = np.require(array, kind.get(array.dtype.name, array.dtype.name), ["F", "A"])
     return array.ravel("F")
 
@@ -106,13 +118,17 @@ def to_core(image: Any, role: str, *, voxels: bool = True) -> _core.Stored | str
     """The result may look at the image's memory. Without `voxels`, it holds only the grid."""
     if isinstance(image, str | os.PathLike):
         return os.fspath(image)
-    array, ras, step_s, nifti, files = _unpack(image, role)
+    array, ras, step_s, files, nifti, space, is_oriented = _unpack(image, role)
     shape = np.shape(array)
     if len(shape) not in (3, 4) or 0 in shape:
         raise _core.InputError(f"{role} must be 3-D or 4-D and not empty, but has shape {shape}")
     flat = _flatten(array, role) if voxels else np.empty(0, np.uint8)
     lps = (_FLIP @ ras).tolist()
     header = _core.describe((*shape, 1)[:4], lps, step_s, nifti, f"<{role}>", files)
+    if not nifti:
+        header.set_space(space)
+    if not is_oriented:
+        header.warn("no_orientation", f"{(*files, f'<{role}>')[0]}: {_GUESSED}")
     return _core.Stored(flat.view(np.uint8), flat.dtype.name, header)
 
 

@@ -112,8 +112,8 @@ def apply(
         "spacing": spacing,
         "reference_series": reference_series,
         "reference_spacing": reference_spacing,
-        "fixed": fixed,
-        "moving": moving,
+        "fixed": None if fixed is None else os.fspath(fixed),
+        "moving": None if moving is None else os.fspath(moving),
     }
     resampled, notes = _core.apply(
         engine_for(device, threads),

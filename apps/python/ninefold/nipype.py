@@ -71,6 +71,11 @@ class Register(SimpleInterface):
     input_spec = RegisterInputSpec
     output_spec = RegisterOutputSpec
 
+    @property
+    def always_run(self) -> bool:
+        """Nipype's cache does not notice when a folder's contents change."""
+        return any(os.path.isdir(self._given(name) or "") for name in _INPUTS)
+
     def _given(self, name: str) -> Any:
         value = getattr(self.inputs, name)
         return value if isdefined(value) else None
@@ -108,7 +113,7 @@ class Register(SimpleInterface):
             raise RuntimeError(f"{inputs.in_file} does not match {inputs.reference}. {reasons}")
 
         result.save_transform(f"fsl:{files['out_matrix_file']}")
-        result.save_transform(files["out_itk_file"])
+        result.save_transform(f"itk:{files['out_itk_file']}")
         Path(files["out_json_file"]).write_text(json.dumps(result.to_dict(), indent=2))
         ninefold.apply(
             inputs.in_file,
