@@ -68,7 +68,8 @@ def test_pip_installs_from_git(checkout, assert_registers):
 
 def test_the_wheel_needs_only_numpy(checkout, assert_registers):
     shell(command("packaging/wheel dist"), checkout)
-    shell(f"{sys.executable} -m venv venv; venv/bin/pip install checkout/dist/*.whl")
+    shutil.move(checkout / "dist", ".")
+    shell(f"{sys.executable} -m venv venv; venv/bin/pip install dist/*.whl")
     shutil.rmtree(checkout)
     for library in Path("venv").rglob("ninefold/**/*.so"):
         found = subprocess.run(["ldd", library], capture_output=True, text=True, check=True)
