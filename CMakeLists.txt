@@ -42,6 +42,7 @@ endif()
 
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(TBB REQUIRED)
+find_package(Threads REQUIRED)
 
 add_subdirectory(transforms)
 add_subdirectory(kernels)

@@ -2,7 +2,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(ninefold_pipeline STATIC ${sources})
 target_include_directories(ninefold_pipeline PUBLIC include)
-target_link_libraries(ninefold_pipeline PUBLIC ninefold_transforms PRIVATE ninefold_kernels TBB::tbb)
+target_link_libraries(ninefold_pipeline
+  PUBLIC ninefold_transforms Threads::Threads PRIVATE ninefold_kernels TBB::tbb)
 target_compile_definitions(ninefold_pipeline PUBLIC NINEFOLD_VERSION="${PROJECT_VERSION}")
 
 add_subdirectory(io)

@@ -1,6 +1,4 @@
 # libninefold: the public C++ interface.
-find_package(Threads REQUIRED)
-
 add_library(ninefold_library SHARED engine.cpp files.cpp peaks.cpp)
 add_library(ninefold::ninefold ALIAS ninefold_library)
 target_sources(ninefold_library PUBLIC FILE_SET HEADERS
@@ -11,7 +9,7 @@ target_sources(ninefold_library PUBLIC FILE_SET HEADERS
         ${PROJECT_SOURCE_DIR}/transforms/include/ninefold/geometry.h)
 target_compile_features(ninefold_library PUBLIC cxx_std_20)
 target_link_libraries(ninefold_library
-  PUBLIC Eigen3::Eigen PRIVATE ninefold_io ninefold_pipeline ninefold_kernels Threads::Threads)
+  PUBLIC Eigen3::Eigen PRIVATE ninefold_io ninefold_pipeline ninefold_kernels)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(ninefold_library PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
 set_target_properties(ninefold_library PROPERTIES
