@@ -1,5 +1,5 @@
 # The method: everything between volumes in memory and a result.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp scan/*.cpp score/*.cpp search/*.cpp refine/*.cpp verdict/*.cpp)
 add_library(ninefold_pipeline STATIC ${sources})
 target_include_directories(ninefold_pipeline PUBLIC include)
 target_link_libraries(ninefold_pipeline

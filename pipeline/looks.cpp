@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pipeline/explicit_search.h"
-#include "pipeline/refinement.h"
+#include "pipeline/refine/refinement.h"
+#include "pipeline/search/explicit_search.h"
 
 namespace ninefold {
 namespace {

@@ -2,8 +2,8 @@
 
 // The ways of looking for candidates in one pairing. Each returns them best first, ready to weigh.
 
-#include "pipeline/pairing.h"
 #include "pipeline/run.h"
+#include "pipeline/score/pairing.h"
 
 namespace ninefold {
 

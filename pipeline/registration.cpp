@@ -4,10 +4,10 @@
 #include <cmath>
 #include <format>
 
-#include "pipeline/explicit_search.h"
-#include "pipeline/landscape.h"
 #include "pipeline/looks.h"
-#include "pipeline/verdict.h"
+#include "pipeline/search/explicit_search.h"
+#include "pipeline/search/landscape.h"
+#include "pipeline/verdict/verdict.h"
 
 namespace ninefold {
 namespace {

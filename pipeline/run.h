@@ -8,7 +8,7 @@
 #include "kernels/backend.h"
 #include "ninefold/error.h"
 #include "ninefold/result.h"
-#include "pipeline/optimiser.h"
+#include "pipeline/refine/optimiser.h"
 
 namespace ninefold {
 

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <format>
 
-#include "pipeline/explicit_search.h"
 #include "pipeline/registration.h"
+#include "pipeline/search/explicit_search.h"
 
 namespace ninefold {
 namespace {

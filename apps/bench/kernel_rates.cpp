@@ -3,7 +3,7 @@
 #include <random>
 
 #include "apps/bench/measure.h"
-#include "pipeline/global_search.h"
+#include "pipeline/search/global_search.h"
 
 namespace ninefold::bench {
 namespace {

@@ -8,9 +8,9 @@
 #include "pipeline/device.h"
 #include "pipeline/io/image_file.h"
 #include "pipeline/registration.h"
-#include "pipeline/resample.h"
-#include "pipeline/shared_volume.h"
-#include "pipeline/valid_grid.h"
+#include "pipeline/scan/resample.h"
+#include "pipeline/scan/shared_volume.h"
+#include "pipeline/scan/valid_grid.h"
 
 namespace ninefold {
 

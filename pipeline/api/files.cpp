@@ -2,7 +2,7 @@
 
 #include "pipeline/io/image_file.h"
 #include "pipeline/io/transform_file.h"
-#include "pipeline/valid_grid.h"
+#include "pipeline/scan/valid_grid.h"
 
 namespace ninefold {
 namespace {

@@ -11,7 +11,7 @@
 #include "pipeline/io/nifti.h"
 #include "pipeline/io/refuse.h"
 #include "pipeline/io/text.h"
-#include "pipeline/valid_grid.h"
+#include "pipeline/scan/valid_grid.h"
 
 namespace ninefold::io {
 namespace {

@@ -10,7 +10,7 @@
 #include "ninefold/error.h"
 #include "pipeline/device.h"
 #include "pipeline/io/intensities.h"
-#include "pipeline/resample.h"
+#include "pipeline/scan/resample.h"
 
 namespace ninefold::jobs {
 namespace {

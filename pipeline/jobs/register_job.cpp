@@ -13,7 +13,7 @@
 #include "pipeline/report/page.h"
 #include "pipeline/report/result_json.h"
 #include "pipeline/report/snapshot.h"
-#include "pipeline/resample.h"
+#include "pipeline/scan/resample.h"
 
 namespace ninefold::jobs {
 namespace {

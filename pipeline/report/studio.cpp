@@ -5,7 +5,7 @@
 
 #include "pipeline/device.h"
 #include "pipeline/report/outline.h"
-#include "pipeline/resample.h"
+#include "pipeline/scan/resample.h"
 
 namespace ninefold::report {
 namespace {

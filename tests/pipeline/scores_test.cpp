@@ -1,6 +1,6 @@
-#include "pipeline/global_search.h"
-#include "pipeline/intensity_score.h"
-#include "pipeline/orientation_score.h"
+#include "pipeline/score/intensity_score.h"
+#include "pipeline/score/orientation_score.h"
+#include "pipeline/search/global_search.h"
 #include "tests/support/phantom.h"
 
 namespace ninefold::testing {

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "pipeline/refine/finalists.h"
+
+namespace ninefold {
+
+struct Answer {
+  Pairing pairing;  ///< With the freedom that was used.
+  Pose pose;
+  Metric metric = Metric::automatic;
+  std::array<bool, 3> weak_scale{};  ///< Axes held because the scans hardly constrain them.
+};
+
+/// Places the winner precisely: on an intensity score, coarse to fine, down to the coarser scan's
+/// own voxels.
+Answer finish(Run& run, const Finalist& winner, const Options& options);
+
+}  // namespace ninefold

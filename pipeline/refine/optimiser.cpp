@@ -1,0 +1,175 @@
+#include "pipeline/refine/optimiser.h"
+
+#include <Eigen/Cholesky>
+#include <algorithm>
+#include <cmath>
+
+namespace ninefold {
+namespace {
+
+/// One candidate's state between rounds.
+class Climber {
+ public:
+  Climber(const PoseSpace& space, const Climb& limits, Candidate& candidate)
+      : space_(&space),
+        limits_(limits),
+        best_(&candidate),
+        trial_(candidate.pose),
+        anchor_(space.place(candidate.pose).other_from_point),
+        metric_(space.metric(candidate.pose)),
+        radius_mm_(limits.longest_step_mm / 2) {}
+
+  [[nodiscard]] Trial trial() const { return {space_->place(trial_), anchor_}; }
+
+  /// Takes the trial's score and prepares the next. Returns false when there is none.
+  bool advance(const PlacedScore& score, const StepMatrix& free) {
+    const ScalePrior& prior = limits_.prior;
+    const Vector3 off = free.block<3, 3>(6, 6) * (trial_.log_scale.array() - prior.centre).matrix();
+    const Vector3 uneven = off.array() - off.mean();
+    const double belief =
+        std::exp(-prior.common * off.mean() * off.mean() - prior.uneven * uneven.squaredNorm());
+    const double value = belief * score.value;
+    Step gradient = belief * space_->gradient(trial_, score);
+    gradient.segment<3>(6) -=
+        2 * value * (Vector3::Constant(prior.common * off.mean() / 3) + prior.uneven * uneven);
+    gradient = free.lazyProduct(gradient).eval();
+    if (step_.isZero(0)) {
+      begin(free, gradient);
+    } else {
+      learn(gradient_ - gradient);
+    }
+    if (step_.isZero(0) || value >= best_->score) {
+      radius_mm_ = std::min(std::max(radius_mm_, 2 * length_mm(step_)), limits_.longest_step_mm);
+      *best_ = {trial_, value};
+      gradient_ = gradient;
+    } else {
+      radius_mm_ = 0.4 * length_mm(step_);
+    }
+    return propose();
+  }
+
+ private:
+  [[nodiscard]] double length_mm(const Step& step) const {
+    return std::sqrt(step.dot(metric_.lazyProduct(step)));
+  }
+
+  /// Until the curvature is known, take the direction that gains most for the distance moved.
+  void begin(const StepMatrix& free, const Step& gradient) {
+    const StepMatrix fenced = free * metric_ * free + (StepMatrix::Identity() - free);
+    inverse_curvature_ = fenced.ldlt().solve(free);
+    const double length = length_mm(inverse_curvature_ * gradient);
+    inverse_curvature_ *= length > 0 ? radius_mm_ / length : 0;
+  }
+
+  /// A rejected step teaches as much about the curvature as an accepted one.
+  void learn(const Step& fall) {
+    const double along = step_.dot(fall);
+    if (along <= 0) {
+      inverse_curvature_ *= 2;
+      return;
+    }
+    if (!scaled_) {
+      inverse_curvature_ *= along / fall.dot(inverse_curvature_.lazyProduct(fall));
+      scaled_ = true;
+    }
+    const Step bent = inverse_curvature_.lazyProduct(fall);
+    const Step half = ((1 + fall.dot(bent) / along) / 2 * step_ - bent) / along;
+    inverse_curvature_ += half.lazyProduct(step_.transpose()) + step_.lazyProduct(half.transpose());
+  }
+
+  bool propose() {
+    // Scales that press against a bound are eliminated, and the step is the best for the rest.
+    StepMatrix inverse = inverse_curvature_;
+    for (int axis = 0; axis < 3; ++axis) {
+      const int i = 6 + axis;
+      const double push = inverse.col(i).dot(gradient_);
+      const double scale = best_->pose.log_scale[axis];
+      const Freedom& freedom = space_->freedom;
+      const bool blocked =
+          push > 0 ? scale >= freedom.max_log_scale : scale <= freedom.min_log_scale;
+      if (blocked && inverse(i, i) > 1e-9 * inverse_curvature_(i, i)) {
+        const Step column = inverse.col(i);
+        inverse -= column.lazyProduct(column.transpose()) / column[i];
+      }
+    }
+    step_ = inverse.lazyProduct(gradient_);
+    const double length = length_mm(step_);
+    if (!(std::min(length, radius_mm_) > limits_.tolerance_mm)) {
+      return false;
+    }
+    step_ *= std::min(1.0, radius_mm_ / length);
+    trial_ = space_->moved(best_->pose, step_);
+    step_.segment<3>(6) = trial_.log_scale - best_->pose.log_scale;
+    return true;
+  }
+
+  const PoseSpace* space_;
+  Climb limits_;
+  Candidate* best_;
+  Pose trial_;
+  Affine anchor_;
+  StepMatrix metric_;
+  StepMatrix inverse_curvature_ = StepMatrix::Zero();
+  Step gradient_ = Step::Zero();
+  Step step_ = Step::Zero();  ///< From the best pose to the trial.
+  double radius_mm_;
+  bool scaled_ = false;
+};
+
+}  // namespace
+
+void climb(const PoseSpace& space, const Objective& objective, const Climb& limits,
+           std::vector<Candidate>& candidates) {
+  const StepMatrix free = space.free_steps();
+  std::vector<Climber> climbers;
+  climbers.reserve(candidates.size());
+  std::vector<Climber*> active;
+  active.reserve(candidates.size());
+  for (Candidate& candidate : candidates) {
+    active.push_back(&climbers.emplace_back(space, limits, candidate));
+  }
+  std::vector<Trial> trials;
+  for (int round = 0; round <= limits.rounds && !active.empty(); ++round) {
+    trials.clear();
+    for (const Climber* climber : active) {
+      trials.push_back(climber->trial());
+    }
+    const std::vector<PlacedScore> scores = objective(trials);
+    for (std::size_t i = 0; i < active.size(); ++i) {
+      if (!active[i]->advance(scores[i], free)) {
+        active[i] = nullptr;
+      }
+    }
+    std::erase(active, nullptr);
+  }
+}
+
+std::vector<Candidate> best_distinct(const PoseSpace& space, std::vector<Candidate> candidates,
+                                     double distance_mm, int count) {
+  std::ranges::stable_sort(candidates, std::greater(), &Candidate::score);
+  std::vector<Candidate> kept;
+  std::vector<Affine> placed;
+  for (const Candidate& candidate : candidates) {
+    if (std::ssize(kept) == count) {
+      break;
+    }
+    const Affine place = space.place(candidate.pose).other_from_point;
+    if (std::ranges::none_of(placed, [&](const Affine& better) {
+          return (place.translation() - better.translation()).squaredNorm() <
+                     distance_mm * distance_mm &&
+                 rms_distance(place, better, Vector3::Zero(), space.probe_covariance_mm2) <
+                     distance_mm;
+        })) {
+      kept.push_back(candidate);
+      placed.push_back(place);
+    }
+  }
+  return kept;
+}
+
+Trial trial_at(const PoseSpace& space, const Pose& pose) {
+  const Placement placement = space.place(pose);
+  return {placement, placement.other_from_point};
+}
+
+}  // namespace ninefold

@@ -1,0 +1,189 @@
+#include "pipeline/scan/working_volume.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "pipeline/scan/jitter.h"
+#include "transforms/narrow.h"
+
+namespace ninefold {
+namespace {
+
+Grid regridded(const Grid& grid, const std::array<Positions, 3>& at) {
+  const Vector3 step(at[0].step, at[1].step, at[2].step);
+  return {{at[0].count, at[1].count, at[2].count},
+          grid.world_from_index *
+              affine_from(step.asDiagonal(), {at[0].first, at[1].first, at[2].first})};
+}
+
+/// The gradient below which an orientation counts for little.
+float faint_gradient(Backend& backend, const Subject& subject, const WorkingImage& image) {
+  constexpr double kFaintShare = 0.3;  // Of the foreground's mean gradient.
+  constexpr int kProbes = 3000;
+  constexpr std::array<Float3, 3> kSteps{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
+  const Vector3 last = widen(image.volume.size) - Vector3::Ones();
+  const MaskView mask = subject.host_mask_on(image.grid);
+  std::vector<Float3> points;
+  points.reserve(std::size_t{6} * kProbes);
+  for (int i = 0; i < kProbes; ++i) {
+    if (const Float3 at = narrow_point(jitter(i).cwiseProduct(last)); admits(mask, at)) {
+      for (const Float3 step : kSteps) {
+        points.push_back(at - step);
+        points.push_back(at + step);
+      }
+    }
+  }
+  const std::vector<float> values =
+      values_at(backend, image, image.grid.world_from_index, std::move(points));
+  const Matrix3 world_from_slope = image.grid.world_from_index.linear().inverse().transpose();
+  double sum = 0;
+  double count = 0;
+  for (std::size_t i = 0; i < values.size(); i += 6) {
+    const float* v = &values[i];
+    const double slope =
+        (world_from_slope * Vector3(v[1] - v[0], v[3] - v[2], v[5] - v[4])).norm() / 2;
+    const double level = (v[0] + v[1] + v[2] + v[3] + v[4] + v[5]) / 6;
+    const double weight = std::clamp(level / kForeground - 0.5, 0.0, 1.0);
+    sum += weight * slope;
+    count += weight;
+  }
+  const double least = 1e-4 / image.grid.spacing_mm().mean();  // Above float's rounding noise.
+  return static_cast<float>(std::max(kFaintShare * sum / std::max(count, 1.0), least));
+}
+
+}  // namespace
+
+FeatureView WorkingFeatures::view() const { return {features.data(), narrow(grid.size)}; }
+
+IndexBox around(const Subject& subject, const IndexBox& box, double margin_mm) {
+  const Vector3 margin = margin_mm * subject.grid().spacing_mm().cwiseInverse();
+  const Vector3 last = widen(narrow(subject.grid().size)) - Vector3::Ones();
+  const auto inside = [&](const Vector3& index) -> Vector3 {
+    return index.cwiseMax(0).cwiseMin(last);
+  };
+  return {inside(box.min() - margin), inside(box.max() + margin)};
+}
+
+IndexBox around_foreground(const Subject& subject, double margin_mm) {
+  return around(subject, subject.anatomy().bounds, margin_mm);
+}
+
+WorkingImage smooth_image(Backend& backend, const Subject& subject, const IndexBox& region,
+                          const Vector3& pitch_mm, double sigma_mm) {
+  const Vector3 spacing = subject.grid().spacing_mm();
+  std::array<Positions, 3> at;
+  std::array<Taps, 3> taps;
+  for (int axis = 0; axis < 3; ++axis) {
+    // A whole number of steps spans the field of view, so that its borders stay where they are.
+    const int size = static_cast<int>(subject.grid().size[axis]);
+    const double steps = std::max(1.0, std::round((size - 1) * spacing[axis] / pitch_mm[axis]));
+    const double step = size > 1 ? (size - 1) / steps : 1;
+    const double first = std::floor(region.min()[axis] / step + 1e-6);
+    const double last = std::ceil(region.max()[axis] / step - 1e-6);
+    at[axis] = {.first = first * step,
+                .step = step,
+                .count = std::max(static_cast<int>(last - first) + 1, 2)};
+    taps[axis] = gaussian_taps(size, at[axis], sigma_mm / spacing[axis], Border::replicate);
+  }
+  return {regridded(subject.grid(), at),
+          filter_volume(backend, subject.voxels(), taps, subject.anatomy().window)};
+}
+
+WorkingFeatures orientation_features(Backend& backend, const Subject& subject,
+                                     const IndexBox& region, double step_mm, Detail detail) {
+  // All four are shares of the step. Detail finer than a long step still helps to tell a true peak
+  // from the many false ones, and costs little there.
+  const double image_pitch = detail == Detail::fine ? 0.3 : 0.5;
+  const double image_sigma = detail == Detail::fine ? 0.2 : 0.25;
+  constexpr double kFeaturePitch = 0.55;
+  constexpr double kFeatureSigma = 0.5;
+  const WorkingImage image = smooth_image(
+      backend, subject, region, Vector3::Constant(image_pitch * step_mm), image_sigma * step_mm);
+  const Int3 size = image.volume.size;
+  const Buffer<Feature> raw = backend.allocate<Feature>(cell_count(size));
+  backend.map(OrientJob{
+      .image = image.volume.view(),
+      .world_from_slope = narrow_linear(image.grid.world_from_index.linear().inverse().transpose()),
+      .mask = subject.mask_on(image.grid),
+      .epsilon = faint_gradient(backend, subject, image),
+      .out = raw.data()});
+
+  std::array<Positions, 3> at;
+  std::array<Taps, 3> taps;
+  for (int axis = 0; axis < 3; ++axis) {
+    const double spacing = image.grid.spacing_mm()[axis];
+    const int count = static_cast<int>(image.grid.size[axis]);
+    const double sigma = kFeatureSigma * step_mm / spacing;
+    const double step = kFeaturePitch * step_mm / spacing;
+    const double margin = gaussian_reach(sigma) + 0.01;  // So that the outermost voxels are zero.
+    at[axis] = {.first = -margin,
+                .step = step,
+                .count = static_cast<int>(std::ceil((count - 1 + 2 * margin) / step)) + 1};
+    taps[axis] = gaussian_taps(count, at[axis], sigma, Border::zero);
+  }
+  WorkingFeatures result{regridded(image.grid, at),
+                         filter_features(backend, {raw.data(), size}, taps)};
+  backend.map(EnergyJob{result.features.data(), result.features.size});
+  return result;
+}
+
+std::vector<float> values_at(Backend& backend, const WorkingImage& image,
+                             const Affine& world_from_point, std::vector<Float3> points) {
+  const Buffer<const Float3> shared = backend.upload(std::move(points));
+  const Buffer<float> values = backend.allocate<float>(shared.size);
+  backend.map(SampleJob{image.volume.view(),
+                        narrow(image.grid.world_from_index.inverse() * world_from_point),
+                        shared.data(), shared.size, values.data()});
+  return backend.download(values);
+}
+
+Buffer<Feature> features_at(Backend& backend, const WorkingFeatures& features,
+                            const Affine& world_from_point, std::vector<Float3> points) {
+  const Buffer<const Float3> shared = backend.upload(std::move(points));
+  Buffer<Feature> values = backend.allocate<Feature>(shared.size);
+  backend.map(SampleFeaturesJob{features.view(),
+                                narrow(features.grid.world_from_index.inverse() * world_from_point),
+                                shared.data(), shared.size, values.data()});
+  return values;
+}
+
+std::vector<Float3> scatter_points(const Subject& subject, const IndexBox& region, double step_mm,
+                                   const Vector3& origin_mm) {
+  constexpr Int3 kBrick{5, 5, 5};
+  const Vector3 extent_mm = region.sizes().cwiseProduct(subject.grid().spacing_mm());
+  const Vector3 counts = (extent_mm / step_mm).array().round().max(1);
+  const Int3 cells{static_cast<int>(counts.x()), static_cast<int>(counts.y()),
+                   static_cast<int>(counts.z())};
+  const Int3 bricks{(cells.x + 4) / 5, (cells.y + 4) / 5, (cells.z + 4) / 5};
+  const Affine index_from_cell =
+      affine_from(region.sizes().cwiseQuotient(counts).asDiagonal(), region.min());
+  const Affine3f to_index = narrow(index_from_cell);
+  const Affine3f to_point =
+      narrow(shift_by(-origin_mm) * subject.grid().world_from_index * index_from_cell);
+  const MaskView mask = subject.host_mask_on(subject.grid());
+  std::vector<Float3> points;
+  points.reserve(cell_count(cells));
+  for (std::int64_t brick = 0; brick < cell_count(bricks); ++brick) {
+    const Int3 corner = cell_at(brick, bricks);
+    for (int i = 0; i < cell_count(kBrick); ++i) {
+      const Int3 cell = Int3{5 * corner.x, 5 * corner.y, 5 * corner.z} + cell_at(i, kBrick);
+      if (contains(cells, cell)) {
+        const Float3 at = to_float(cell) + narrow_point(jitter(flat_index(cell, cells)));
+        if (admits(mask, to_index * at)) {
+          points.push_back(to_point * at);
+        }
+      }
+    }
+  }
+  return points;
+}
+
+double step_for_count(const Subject& subject, const IndexBox& region, double count) {
+  // An axis shorter than the step still takes one point, which leaves fewer for the others.
+  Vector3 extent = region.sizes().cwiseMax(1).cwiseProduct(subject.grid().spacing_mm());
+  std::sort(extent.begin(), extent.end());
+  return std::max({std::cbrt(extent.prod() / count), std::sqrt(extent[1] * extent[2] / count),
+                   extent[2] / count});
+}
+
+}  // namespace ninefold

@@ -1,0 +1,154 @@
+#include "pipeline/search/global_search.h"
+
+#include <algorithm>
+#include <format>
+
+#include "transforms/narrow.h"
+#include "transforms/rotation.h"
+
+namespace ninefold {
+namespace {
+
+/// The kernel wants probe-from-other as left diag(dilation) right. With U = D S D^T, that is R U or
+/// U R if the probe is the moving scan, and the inverse if not.
+RotationNode rotation_node(const PoseSpace& space, const Matrix3& rotation,
+                           const Matrix3& index_from_probe, const Matrix3& other_from_sample) {
+  const bool turns_last = (space.frame.scale_axes == ScaleAxes::fixed) == space.probe_is_moving;
+  const Matrix3 turn = space.probe_is_moving ? rotation : rotation.transpose();
+  const Matrix3& axes = space.frame.axes;
+  const Matrix3 left = turns_last ? turn * axes : axes;
+  const Matrix3 right = turns_last ? Matrix3(axes.transpose()) : axes.transpose() * turn;
+  return {feature_turn(narrow_linear(space.place({.rotation = rotation}).turn)),
+          narrow_linear(index_from_probe * left), narrow_linear(right * other_from_sample)};
+}
+
+}  // namespace
+
+CoarseFeatures coarse_features(Backend& backend, const Pairing& pairing, double step_mm) {
+  const auto of = [&](const Subject& subject, double step) {
+    return orientation_features(backend, subject, around_foreground(subject, 1.5 * step), step,
+                                Detail::fine);
+  };
+  return {step_mm, of(*pairing.probe, step_mm),
+          of(*pairing.other, step_mm * pairing.other_per_probe)};
+}
+
+ProductScorer::ProductScorer(Backend& backend, const Pairing& pairing, const GridPlan& plan,
+                             const CoarseFeatures& features)
+    : backend_(&backend), plan_(&plan), features_(&features) {
+  const PoseSpace& space = pairing.space;
+  const Affine index_from_probe = features.probe.grid.world_from_index.inverse();
+  probe_centre_ = narrow_point(index_from_probe * space.probe_centre_mm);
+  std::vector<RotationNode> rotations;
+  rotations.reserve(plan.rotations.size());
+  for (const Matrix3& rotation : plan.rotations) {
+    rotations.push_back(
+        rotation_node(space, rotation, index_from_probe.linear(), plan.other_from_cell.linear()));
+  }
+  std::vector<Float3> dilations;
+  for (const Vector3& log_scale : plan.log_scales) {
+    const Vector3 scale = space.start.scale.array() * log_scale.array().exp();
+    dilations.push_back(narrow_point(space.probe_is_moving ? scale : scale.cwiseInverse()));
+  }
+  std::vector<Float3> samples(plan.samples.size());
+  std::ranges::transform(plan.samples, samples.begin(), [](Int3 cell) { return to_float(cell); });
+  rotations_ = backend.upload(std::move(rotations));
+  dilations_ = backend.upload(std::move(dilations));
+  samples_ = backend.upload(std::move(samples));
+}
+
+void ProductScorer::operator()(const Tile& tile, float* fitness, const Tick& tick) const {
+  const Int3 margin{plan_->sample_reach, plan_->sample_reach, plan_->sample_reach};
+  const Int3 size = tile.size + margin + margin;
+  std::vector<Float3> cells(cell_count(size));
+  for (std::int64_t i = 0; i < std::ssize(cells); ++i) {
+    cells[i] = to_float(tile.origin - margin + cell_at(i, size));
+  }
+  const Buffer<Feature> lattice =
+      features_at(*backend_, features_->other, plan_->other_from_cell, std::move(cells));
+  const auto offsets = [&](const std::vector<Int3>& list, Int3 shift) {
+    std::vector<std::int64_t> result(list.size());
+    std::ranges::transform(list, result.begin(),
+                           [&](Int3 cell) { return flat_index(cell + shift, size); });
+    return backend_->upload(std::move(result));
+  };
+  const Buffer<const std::int64_t> samples = offsets(plan_->samples, margin);
+  const Buffer<const std::int64_t> columns = offsets(tile.columns, {});
+  backend_->score_grid(
+      ProductJob{.probe = features_->probe.view(),
+                 .probe_centre = probe_centre_,
+                 .rotations = rotations_.data(),
+                 .rotation_count = rotations_.size,
+                 .dilations = dilations_.data(),
+                 .dilation_count = dilations_.size,
+                 .samples = samples_.data(),
+                 .sample_offsets = samples.data(),
+                 .sample_count = samples.size,
+                 .lattice = lattice.data(),
+                 .column_offsets = columns.data(),
+                 .column_count = columns.size,
+                 .fitness = fitness,
+                 .has_half_turns = plan_->has_half_turns,
+                 .lattice_from_other = narrow_linear(
+                     plan_->other_from_cell.linear().colwise().normalized().transpose())},
+      tick);
+}
+
+std::vector<Candidate> search_grid(Backend& backend, const Pairing& pairing, const GridPlan& plan,
+                                   const CoarseFeatures& features, int count, const Tick& tick,
+                                   Projections* projections) {
+  const PoseSpace& space = pairing.space;
+  PeakSearch search{.floor = 0,
+                    .room = count * (space.freedom.max_translation_mm ? 64L : 4L),
+                    .memory_budget = backend.memory_budget(),
+                    .extra_bytes_per_column = kProductBytesPerSample * std::ssize(plan.samples),
+                    .score = ProductScorer(backend, pairing, plan, features),
+                    .inspect = {}};
+  if (projections != nullptr) {
+    search.inspect = projecting(backend, plan.shape, *projections);
+  }
+  constexpr double kDistinct = 0.35;  // Of the radius: peaks any closer climb to the same pose.
+  const double pitch_mm = plan.step_mm * pairing.other_per_probe;
+  std::vector<Candidate> candidates;
+  for (const Peak& peak : search_peaks(backend, plan.shape, search, tick)) {
+    const Pose pose = plan.pose_at(peak.node);
+    const Pose allowed = space.confined(pose);
+    if ((allowed.position_mm - pose.position_mm).norm() <= 1.5 * pitch_mm) {
+      candidates.push_back({allowed, peak.score});
+    }
+  }
+  return best_distinct(space, std::move(candidates), kDistinct * pairing.placed_radius_mm(), count);
+}
+
+void describe_grid(const Pairing& pairing, const GridPlan& plan, const Projections& projections,
+                   const Search& search, Result& result) {
+  const GridShape& shape = plan.shape;
+  result.grid = {.axes = {{"translations", shape.translation_count(), {}},
+                          {"dilations", shape.dilations.count, {}},
+                          {"rotations", shape.rotations.count, {}}},
+                 .samples = std::ssize(plan.samples),
+                 .candidates = plan.candidate_count()};
+  if (search.keep_landscape) {
+    draw_clouds(projections, shape,
+                {[&](std::int64_t i) -> Vector3 {
+                   return vector_from_rotation(plan.rotations[i]) / kRadiansPerDegree;
+                 },
+                 [&](std::int64_t i) -> Vector3 {
+                   return pairing.space.start.scale.array() * plan.log_scales[i].array().exp();
+                 },
+                 [&](std::int64_t i) { return plan.pose_at({.translation = i}).position_mm; }},
+                result.landscape.emplace());
+  }
+  if (search.keep_fitness) {
+    const bool in_fixed = pairing.space.probe_is_moving;
+    result.fitness = {
+        .description = std::format("orientation score: the best over all rotations and dilations, "
+                                   "at each place in the {} scan for the centre of the {} scan",
+                                   in_fixed ? "fixed" : "moving", in_fixed ? "moving" : "fixed"),
+        .axes = {{"i", shape.box.x, {}}, {"j", shape.box.y, {}}, {"k", shape.box.z, {}}},
+        .values = projections.by_cell,
+        .grid = Grid{{shape.box.x, shape.box.y, shape.box.z}, plan.other_from_cell}};
+  }
+}
+
+}  // namespace ninefold

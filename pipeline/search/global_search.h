@@ -1,0 +1,45 @@
+#pragma once
+
+#include "pipeline/scan/working_volume.h"
+#include "pipeline/search/planner.h"
+#include "pipeline/search/projections.h"
+
+namespace ninefold {
+
+/// Both scans' features at the grid's pitch.
+struct CoarseFeatures {
+  double step_mm = 0;  ///< In the probe's millimetres.
+  WorkingFeatures probe;
+  WorkingFeatures other;
+};
+
+CoarseFeatures coarse_features(Backend& backend, const Pairing& pairing, double step_mm);
+
+/// Scores a plan's tiles with the fused product.
+class ProductScorer {
+ public:
+  ProductScorer(Backend& backend, const Pairing& pairing, const GridPlan& plan,
+                const CoarseFeatures& features);
+
+  void operator()(const Tile& tile, float* fitness, const Tick& tick) const;
+
+ private:
+  Backend* backend_;
+  const GridPlan* plan_;
+  const CoarseFeatures* features_;
+  Float3 probe_centre_;
+  Buffer<const RotationNode> rotations_;
+  Buffer<const Float3> dilations_;
+  Buffer<const Float3> samples_;
+};
+
+/// The best `count` distinct peaks of the planned grid. Fills `projections` unless it is null.
+std::vector<Candidate> search_grid(Backend& backend, const Pairing& pairing, const GridPlan& plan,
+                                   const CoarseFeatures& features, int count, const Tick& tick,
+                                   Projections* projections);
+
+/// Writes the grid's description into the result, with its landscape and fitness if asked for.
+void describe_grid(const Pairing& pairing, const GridPlan& plan, const Projections& projections,
+                   const Search& search, Result& result);
+
+}  // namespace ninefold

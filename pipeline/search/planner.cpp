@@ -1,0 +1,211 @@
+#include "pipeline/search/planner.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "transforms/narrow.h"
+#include "transforms/rotation.h"
+
+namespace ninefold {
+namespace {
+
+using std::numbers::pi;
+
+/// Of the probe's RMS radius. A solid ball ends at 1.29, and 1.6 found no more on real scans.
+constexpr double kBallRadii = 1.4;
+constexpr double kDilationStep = 0.12;
+constexpr double kCoarsestStepsPerRadius = 3;
+/// Features take 32 bytes a voxel at 13 voxels a cell, twice over while they are smoothed.
+constexpr double kMostCells = 2e6;
+/// Pitches that give 648, 1992 and 4344 rotations, and leave none more than 21, 17 and 13 degrees
+/// from a node.
+constexpr double kCoarseTurns = 0.3358;
+constexpr double kMiddleTurns = 0.2597;
+constexpr double kFineTurns = 0.1898;
+
+/// The cube's own turns are those of the lattice, and come on the other scan's side of the start.
+void plan_rotations(const Pairing& pairing, double pitch, GridPlan& plan) {
+  const PoseSpace& space = pairing.space;
+  const double spacing = std::numbers::sqrt3 * pitch;
+  const double limit = space.freedom.max_rotation_rad.value_or(pi) + spacing / 2;
+  std::vector<Eigen::Quaterniond> turns = cubic_rotations(pitch);
+  plan.has_half_turns = 0 == std::erase_if(turns, [&](const Eigen::Quaterniond& turn) {
+                          return turn.angularDistance(Eigen::Quaterniond::Identity()) > limit;
+                        });
+  const Matrix3 start = rotation_from_euler(space.start.rotation_deg);
+  const Matrix3 axes = pairing.other->grid().axes();
+  for (const Eigen::Quaterniond& turn : turns) {
+    const Matrix3 in_world = axes * turn.toRotationMatrix() * axes.transpose();
+    plan.rotations.push_back(space.probe_is_moving ? Matrix3(start * in_world.transpose())
+                                                   : Matrix3(in_world * start));
+  }
+  plan.shape.rotations = rotation_neighbours(turns, 1.08 * spacing);
+}
+
+void plan_dilations(const Pairing& pairing, int per_axis, GridPlan& plan) {
+  const Freedom& freedom = pairing.space.freedom;
+  const double span = freedom.max_log_scale - freedom.min_log_scale;
+  const int nodes = span < kDilationStep ? 1 : per_axis;
+  const double step = std::min(kDilationStep * (nodes == 2 ? 1.25 : 1), span / nodes);
+  const auto along = [&](int axis) { return freedom.scale[axis] ? nodes : 1; };
+  const Int3 count = freedom.one_scale ? Int3{std::max({along(0), along(1), along(2)}), 1, 1}
+                                       : Int3{along(0), along(1), along(2)};
+  plan.log_scales.clear();
+  for (std::int64_t i = 0; i < cell_count(count); ++i) {
+    const Vector3 offset = step * (widen(cell_at(i, count)) - (widen(count) - Vector3::Ones()) / 2);
+    Pose pose;
+    pose.log_scale = Vector3::Constant(pairing.log_size) +
+                     (freedom.one_scale ? Vector3::Constant(offset.x()) : offset);
+    for (int axis = 0; axis < 3; ++axis) {
+      pose.log_scale[axis] *= freedom.scale[axis] ? 1 : 0;
+    }
+    plan.log_scales.push_back(pose.log_scale);
+  }
+  plan.shape.dilations = box_neighbours(count);
+}
+
+void plan_samples(double steps_per_radius, GridPlan& plan) {
+  const double reach = kBallRadii * steps_per_radius;
+  plan.sample_reach = static_cast<int>(reach);
+  // Four samples in a row make a 2 x 2 square where they can, which a GPU fetches fastest.
+  const int half = plan.sample_reach;
+  const Int3 squares{half + 1, half + 1, 2 * half + 1};
+  plan.samples.clear();
+  std::vector<Int3> rim;
+  for (std::int64_t i = 0; i < cell_count(squares); ++i) {
+    const Int3 square = cell_at(i, squares);
+    std::vector<Int3> corners;
+    for (int k = 0; k < 4; ++k) {
+      const Int3 sample{2 * square.x + k % 2 - half, 2 * square.y + k / 2 - half, square.z - half};
+      if (widen(sample).norm() <= reach) {
+        corners.push_back(sample);
+      }
+    }
+    std::ranges::copy(corners, std::back_inserter(corners.size() == 4 ? plan.samples : rim));
+  }
+  plan.samples.insert(plan.samples.end(), rim.begin(), rim.end());
+}
+
+/// How far from its starting place the limits let the probe's centre go.
+std::optional<double> position_limit_mm(const Pairing& pairing) {
+  const PoseSpace& space = pairing.space;
+  if (!space.freedom.max_translation_mm) {
+    return std::nullopt;
+  }
+  const Vector3 in_fixed =
+      space.probe_is_moving ? space.starting_pose().position_mm : space.probe_centre_mm;
+  const double swing = 2 * std::sin(std::min(space.freedom.max_rotation_rad.value_or(pi), pi) / 2);
+  const double stretch = std::exp(space.freedom.max_log_scale - space.freedom.min_log_scale);
+  return std::max(pairing.other_per_probe, 1.0) * stretch *
+         (*space.freedom.max_translation_mm +
+          (swing + stretch - 1) * (in_fixed - space.frame.centre_mm).norm());
+}
+
+/// The probe's centre may go anywhere on or beside the other scan's foreground, and anywhere near
+/// that foreground's centre, which covers hollow shapes and scans that overlap only in part.
+bool plan_translations(const Pairing& pairing, GridPlan& plan) {
+  const Anatomy& other = pairing.other->anatomy();
+  const Grid& grid = pairing.other->grid();
+  const double pitch = plan.step_mm * pairing.other_per_probe;
+  const Affine other_from_centred = affine_from(pitch * grid.axes(), other.centre_mm);
+  const Affine centred_from_index = other_from_centred.inverse() * grid.world_from_index;
+  const Vector3 half = centred_from_index.linear().cwiseAbs() * other.bounds.sizes() / 2;
+  const Vector3 middle = centred_from_index * Vector3(other.bounds.center());
+  const Vector3 first = (middle - half).array().ceil() - 2;
+  const Vector3 count = (middle + half).array().floor() + 3 - first.array();
+  if (count.prod() > kMostCells) {
+    return false;
+  }
+  const Int3 box{static_cast<int>(count.x()), static_cast<int>(count.y()),
+                 static_cast<int>(count.z())};
+  plan.other_from_cell = other_from_centred * shift_by(first);
+  plan.shape.box = box;
+
+  std::vector<bool> occupied(cell_count(box));
+  const Affine3f corner_from_index = narrow(shift_by(-first) * centred_from_index);
+  for (const Float3 index : other.foreground) {
+    const Float3 at = corner_from_index * index;
+    occupied[flat_index({static_cast<int>(at.x), static_cast<int>(at.y), static_cast<int>(at.z)},
+                        box)] = true;
+  }
+  const double radius = pairing.placed_radius_mm();
+  const double reach =
+      radius + std::sqrt(std::max(other.radius_mm * other.radius_mm - radius * radius, 0.0));
+  const std::optional<double> limit = position_limit_mm(pairing);
+  const Vector3 start = pairing.space.starting_pose().position_mm;
+  plan.shape.present.assign(cell_count(box), false);
+  for (std::int64_t i = 0; i < cell_count(box); ++i) {
+    const Int3 cell = cell_at(i, box);
+    const Vector3 position = plan.other_from_cell * widen(cell);
+    bool useful = (position - other.centre_mm).norm() <= reach;
+    for (int corner = 0; corner < 8 && !useful; ++corner) {
+      const Int3 cube = cell - cell_at(corner, {2, 2, 2});
+      useful = contains(box, cube) && occupied[flat_index(cube, box)];
+    }
+    plan.shape.present[i] = useful && (!limit || (position - start).norm() <= *limit + pitch);
+  }
+  return true;
+}
+
+}  // namespace
+
+Density density_for(Effort effort) {
+  switch (effort) {
+    case Effort::fast:
+      return {4, kCoarseTurns, 1, 64, 2.25e11};
+    case Effort::normal:
+      return {4, kCoarseTurns, 3, 128, 1.125e12};
+    case Effort::thorough:
+      break;
+  }
+  return {6, kFineTurns, 2, 512, 1.5e13};
+}
+
+Density denser_than(Effort effort) {
+  switch (effort) {
+    case Effort::fast:
+      return {5, kMiddleTurns, 1, 128, 7e11};
+    case Effort::normal:
+      return {6, kMiddleTurns, 1, 384, 2e12};
+    case Effort::thorough:
+      break;
+  }
+  return {8, kFineTurns, 1, 1024, 1.5e13};
+}
+
+double GridPlan::flop() const {
+  return 2.0 * static_cast<double>(candidate_count()) * static_cast<double>(samples.size()) *
+         (kChannels + 1);
+}
+
+Pose GridPlan::pose_at(const NodeIndex& node) const {
+  return {.rotation = rotations[node.rotation],
+          .log_scale = log_scales[node.dilation],
+          .shear = Vector3::Zero(),
+          .position_mm = other_from_cell * widen(cell_at(node.translation, shape.box))};
+}
+
+std::optional<GridPlan> plan_grid(const Pairing& pairing, Density density) {
+  GridPlan plan;
+  plan_rotations(pairing, density.rotation_pitch, plan);
+  // Over budget, dilations go first, since refinement recovers them; then the pitch grows.
+  while (true) {
+    plan.step_mm = pairing.radius_mm() / density.steps_per_radius;
+    plan_dilations(pairing, density.dilations_per_axis, plan);
+    plan_samples(density.steps_per_radius, plan);
+    const bool is_held = plan_translations(pairing, plan);
+    if (is_held && plan.flop() <= density.budget_flop) {
+      return plan;
+    }
+    if (is_held && density.dilations_per_axis > 1) {
+      --density.dilations_per_axis;
+    } else if (density.steps_per_radius > kCoarsestStepsPerRadius) {
+      density.steps_per_radius = std::max(density.steps_per_radius - 0.5, kCoarsestStepsPerRadius);
+    } else {
+      return is_held ? std::optional(std::move(plan)) : std::nullopt;
+    }
+  }
+}
+
+}  // namespace ninefold

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "kernels/peak_search.h"
+#include "pipeline/score/pairing.h"
+
+namespace ninefold {
+
+/// How dense a grid should be, and how much work it may take.
+struct Density {
+  double steps_per_radius = 0;  ///< Of samples and translations.
+  double rotation_pitch = 0;    ///< As `cubic_rotations` takes it.
+  int dilations_per_axis = 0;
+  int peaks = 0;  ///< How many are refined.
+  double budget_flop = 0;
+};
+
+Density density_for(Effort effort);
+/// For a second look. It trades the dilations, which refinement recovers, for a finer pitch.
+Density denser_than(Effort effort);
+
+/// The 9-D grid for one pairing. Samples and translations lie on one lattice.
+struct GridPlan {
+  double step_mm = 0;  ///< The lattice's pitch, in the probe's millimetres.
+  Affine other_from_cell = Affine::Identity();
+  std::vector<Matrix3> rotations;
+  bool has_half_turns = false;  ///< As in `ProductJob`.
+  std::vector<Vector3> log_scales;
+  std::vector<Int3> samples;
+  int sample_reach = 0;  ///< No sample lies more cells than this from the centre.
+  GridShape shape;
+
+  [[nodiscard]] std::int64_t candidate_count() const {
+    return shape.row_count() * shape.translation_count();
+  }
+  /// 2 x candidates x samples x channels.
+  [[nodiscard]] double flop() const;
+  [[nodiscard]] Pose pose_at(const NodeIndex& node) const;
+};
+
+/// The densest grid within the budget. It depends on the scans and options, never on the device.
+/// There is none if the other scan is so much larger that even the coarsest could not be held.
+std::optional<GridPlan> plan_grid(const Pairing& pairing, Density density);
+
+}  // namespace ninefold
