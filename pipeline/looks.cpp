@@ -58,7 +58,7 @@ std::vector<Candidate> refine_given(Run& run, const Pairing& pairing,
 
 }  // namespace
 
-std::vector<Pairing> pairings_for(const Subject& fixed, const Subject& moving,
+std::vector<Pairing> pairings_for(const PreparedScan& fixed, const PreparedScan& moving,
                                   const Options& options) {
   const Search& search = options.search;
   if (!search.local && !search.grid) {

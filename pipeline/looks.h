@@ -8,7 +8,7 @@
 namespace ninefold {
 
 /// The pairings that a search goes through.
-std::vector<Pairing> pairings_for(const Subject& fixed, const Subject& moving,
+std::vector<Pairing> pairings_for(const PreparedScan& fixed, const PreparedScan& moving,
                                   const Options& options);
 
 /// The search that the options ask for. If `result` is not null, the grid is described there.

@@ -13,33 +13,35 @@ namespace ninefold {
 namespace {
 
 /// The finalists of every pairing, ranked.
-struct Field {
+struct Ranking {
   std::vector<Finalist> ranked;
   double mirror_score = 0;  ///< Of the best reflection, if reflections are only checked.
 };
 
 /// `found[i]` holds the candidates of `pairings[i]`.
-Field weigh_all(Run& run, const std::vector<Pairing>& pairings,
-                const std::vector<std::vector<Candidate>>& found, const Options& options) {
+Ranking weigh_all(Run& run, const std::vector<Pairing>& pairings,
+                  const std::vector<std::vector<Candidate>>& found, const Options& options) {
   run.begin("weigh");
-  Field field;
+  Ranking ranking;
   for (std::size_t i = 0; i < pairings.size(); ++i) {
     if (pairings[i].mirrored && options.model.mirror == Mirror::check) {
-      field.mirror_score = std::max(field.mirror_score, found[i].empty() ? 0 : found[i][0].score);
+      ranking.mirror_score =
+          std::max(ranking.mirror_score, found[i].empty() ? 0 : found[i][0].score);
       continue;
     }
-    for (Finalist& finalist : weigh(run, pairings[i], found[i], options.search.refine ? 12 : 0)) {
-      field.ranked.push_back(std::move(finalist));
+    for (Finalist& finalist :
+         refine_on_intensity(run, pairings[i], found[i], options.search.refine ? 12 : 0)) {
+      ranking.ranked.push_back(std::move(finalist));
     }
   }
-  field.ranked = rank(std::move(field.ranked), options.model.start);
-  return field;
+  ranking.ranked = rank(std::move(ranking.ranked), options.model.start);
+  return ranking;
 }
 
 /// Searches every pairing, and again more densely if the outcome is in doubt. The grid that the
 /// result describes is that of the pairing with the best candidate.
-Field search(Run& run, const std::vector<Pairing>& pairings, const Options& options, Result& result,
-             const Pairing*& described) {
+Ranking search(Run& run, const std::vector<Pairing>& pairings, const Options& options,
+               Result& result, const Pairing*& described) {
   std::vector<std::vector<Candidate>> found;
   double best = -HUGE_VAL;
   for (const Pairing& pairing : pairings) {
@@ -52,18 +54,18 @@ Field search(Run& run, const std::vector<Pairing>& pairings, const Options& opti
       described = &pairing;
     }
   }
-  Field field = weigh_all(run, pairings, found, options);
+  Ranking ranking = weigh_all(run, pairings, found, options);
   const Search& how = options.search;
-  if (how.refine && !how.local && !how.grid && !doubts(field.ranked).empty()) {
+  if (how.refine && !how.local && !how.grid && !doubts(ranking.ranked).empty()) {
     for (std::size_t i = 0; i < pairings.size(); ++i) {
       // A size that is far behind is not the answer hiding.
       if (!found[i].empty() && found[i].front().score > 0.8 * best) {
         found[i] = second_look(run, pairings[i], how.effort, std::move(found[i]));
       }
     }
-    field = weigh_all(run, pairings, found, options);
+    ranking = weigh_all(run, pairings, found, options);
   }
-  return field;
+  return ranking;
 }
 
 void take_rival(std::vector<Finalist>& ranked, int pick) {
@@ -101,34 +103,34 @@ void record(const Answer& answer, std::span<const Finalist> ranked, Result& resu
 
 }  // namespace
 
-std::shared_ptr<const Subject> prepare(Backend& backend, const Scan& scan) {
-  return std::make_shared<const Subject>(backend, scan);
+std::shared_ptr<const PreparedScan> prepare(Backend& backend, const Scan& scan) {
+  return std::make_shared<const PreparedScan>(backend, scan);
 }
 
-Result register_subjects(Backend& backend, const Subject& fixed, const Subject& moving,
-                         const Options& options, const Monitor& monitor) {
+Result register_scans(Backend& backend, const PreparedScan& fixed, const PreparedScan& moving,
+                      const Options& options, const Monitor& monitor) {
   validate(options);
   Run run(backend, monitor);
   Result result;
   const std::vector<Pairing> pairings = pairings_for(fixed, moving, options);
   const Pairing* described = &pairings.front();
-  Field field = search(run, pairings, options, result, described);
-  take_rival(field.ranked, options.search.pick);
+  Ranking ranking = search(run, pairings, options, result, described);
+  take_rival(ranking.ranked, options.search.pick);
 
   run.begin("finish");
-  if (field.ranked.empty()) {
+  if (ranking.ranked.empty()) {
     const Pairing& pairing = pairings.front();
     record({pairing, pairing.space.pose_of(compose(pairing.space.start, pairing.space.frame))}, {},
            result);
     judge_empty(pairing, options, result);
   } else {
-    const Finalist& winner = field.ranked.front();
+    const Finalist& winner = ranking.ranked.front();
     const Metric unrefined =
         options.search.grid ? grid_metric(options.search) : Metric::orientation;
     const Answer answer = options.search.refine ? finish(run, winner, options)
                                                 : Answer{*winner.pairing, winner.pose, unrefined};
-    record(answer, field.ranked, result);
-    judge(answer, field.ranked, field.mirror_score, options, result);
+    record(answer, ranking.ranked, result);
+    judge(answer, ranking.ranked, ranking.mirror_score, options, result);
     if (options.search.keep_landscape) {
       mark_landscape(*described, winner, result,
                      result.landscape ? *result.landscape : result.landscape.emplace());

@@ -9,18 +9,18 @@
 namespace ninefold {
 
 class Backend;
-class Subject;
+class PreparedScan;
 
 /// Throws InputError for options that contradict each other or a grid that is past the limits.
 /// It needs no image, so a caller can refuse before reading any.
 void validate(const Options& options);
 
-/// Measures a scan and puts it on the back end. The subject can be registered any number of times
+/// Measures a scan and puts it on the back end. The scan can be registered any number of times
 /// on that back end. Throws InputError for a constant image or a mask that covers none of it; the
 /// caller adds the file's name.
-std::shared_ptr<const Subject> prepare(Backend& backend, const Scan& scan);
+std::shared_ptr<const PreparedScan> prepare(Backend& backend, const Scan& scan);
 
-Result register_subjects(Backend& backend, const Subject& fixed, const Subject& moving,
-                         const Options& options, const Monitor& monitor = {});
+Result register_scans(Backend& backend, const PreparedScan& fixed, const PreparedScan& moving,
+                      const Options& options, const Monitor& monitor = {});
 
 }  // namespace ninefold

@@ -137,7 +137,7 @@ Step PoseSpace::gradient(const Pose& pose, const PlacedScore& score) const {
   return result;
 }
 
-StepMatrix PoseSpace::metric(const Pose& pose) const {
+StepMatrix PoseSpace::movement(const Pose& pose) const {
   const auto changes = linear_changes(*this, pose, place(pose).other_from_point.linear());
   StepMatrix result = StepMatrix::Identity();
   for (int i = 0; i < 9; ++i) {

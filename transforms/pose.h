@@ -69,8 +69,8 @@ struct PoseSpace {
 
   /// A score's derivatives by each entry of a step.
   [[nodiscard]] Step gradient(const Pose& pose, const PlacedScore& score) const;
-  /// step^T metric step is the mean squared distance that a small step moves the probe.
-  [[nodiscard]] StepMatrix metric(const Pose& pose) const;
+  /// step^T movement step is the mean squared distance that a small step moves the probe.
+  [[nodiscard]] StepMatrix movement(const Pose& pose) const;
   /// Projects a step onto those that the freedom allows.
   [[nodiscard]] StepMatrix free_steps() const;
 };

@@ -32,7 +32,8 @@ Volume noise(Backend& backend, Int3 size) {
 
 }  // namespace
 
-void time_grid(Backend& backend, const Subject& fixed, const Subject& moving, Effort effort) {
+void time_grid(Backend& backend, const PreparedScan& fixed, const PreparedScan& moving,
+               Effort effort) {
   const Pairing pairing = make_pairing(fixed, moving, {}, 0);
   const GridPlan plan =
       plan_grid(pairing, density_for(effort)).value();  // NOLINT(*-optional-access)

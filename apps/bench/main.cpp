@@ -15,13 +15,13 @@ namespace {
 void time_library_call(Backend& backend, const Scan& fixed, const Scan& moving) {
   std::map<std::string, std::vector<double>> stages;
   const double whole = median_seconds([&] {
-    std::shared_ptr<const Subject> first;
-    std::shared_ptr<const Subject> second;
+    std::shared_ptr<const PreparedScan> first;
+    std::shared_ptr<const PreparedScan> second;
     stages["prepare"].push_back(seconds_for([&] {
       first = prepare(backend, fixed);
       second = prepare(backend, moving);
     }));
-    for (const StageTime& time : register_subjects(backend, *first, *second, {}).seconds) {
+    for (const StageTime& time : register_scans(backend, *first, *second, {}).seconds) {
       stages[time.stage].push_back(time.seconds);
     }
   });

@@ -12,7 +12,7 @@
 
 namespace ninefold {
 class Backend;
-class Subject;
+class PreparedScan;
 }  // namespace ninefold
 
 namespace ninefold::bench {
@@ -44,7 +44,8 @@ inline void report(std::string_view name, double value, std::string_view unit) {
   std::cout << std::format("{}\t{:.5g}\t{}\n", name, value, unit) << std::flush;
 }
 
-void time_grid(Backend& backend, const Subject& fixed, const Subject& moving, Effort effort);
+void time_grid(Backend& backend, const PreparedScan& fixed, const PreparedScan& moving,
+               Effort effort);
 void time_direct_grid(Backend& backend, std::int64_t candidates);
 void time_stencils(Backend& backend);
 

@@ -29,8 +29,8 @@ struct Engine::State {
     throw Cancelled();
   }
 
-  std::shared_ptr<const Subject> prepare(const Scan& scan, std::string_view name,
-                                         const std::stop_token& stop) {
+  std::shared_ptr<const PreparedScan> prepare(const Scan& scan, std::string_view name,
+                                              const std::stop_token& stop) {
     const Scan clean{io::with_clean_background(scan.image), scan.mask};
     const auto lock = take_turn(stop);
     try {
@@ -40,18 +40,18 @@ struct Engine::State {
     }
   }
 
-  Result align(const Subject& fixed, const Scan& moving, const Options& options,
+  Result align(const PreparedScan& fixed, const Scan& moving, const Options& options,
                const Monitor& monitor) {
     validate(options);
     const auto other = prepare(moving, "the moving scan", monitor.stop);
     const auto lock = take_turn(monitor.stop);
-    return register_subjects(*backend, fixed, *other, options, monitor);
+    return register_scans(*backend, fixed, *other, options, monitor);
   }
 };
 
 struct Prepared::State {
   std::shared_ptr<Backend> backend;
-  std::shared_ptr<const Subject> subject;
+  std::shared_ptr<const PreparedScan> scan;
 };
 
 Engine::Engine(const Device& device) : state_(std::make_shared<State>()) {
@@ -78,7 +78,7 @@ Result Engine::align(const Prepared& fixed, const Scan& moving, const Options& o
   if (!fixed.state_ || fixed.state_->backend != state_->backend) {
     throw InputError("the fixed scan was not prepared by this engine. Prepare it again here");
   }
-  return state_->align(*fixed.state_->subject, moving, options, monitor);
+  return state_->align(*fixed.state_->scan, moving, options, monitor);
 }
 
 Fitness Engine::evaluate_grid(const Scan& fixed, const Scan& moving, Options options,

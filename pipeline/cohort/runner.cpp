@@ -75,7 +75,7 @@ class Runner::HeldScan {
   struct Reading {
     jobs::LoadedScan loaded;
     Stamps stamps;
-    std::map<const Backend*, std::shared_ptr<const Subject>> subjects;
+    std::map<const Backend*, std::shared_ptr<const PreparedScan>> by_backend;
   };
 
   std::shared_ptr<Reading> read(const jobs::ScanSource& source) {
@@ -92,13 +92,13 @@ class Runner::HeldScan {
     return latest_;
   }
 
-  jobs::PreparedScan prepared(Backend& backend, Reading& reading) {
+  jobs::ReadyScan prepared(Backend& backend, Reading& reading) {
     const std::scoped_lock lock(preparing_);
-    auto& subject = reading.subjects[&backend];
-    if (!subject) {
-      subject = jobs::prepare_scan(backend, reading.loaded).subject;
+    auto& prepared = reading.by_backend[&backend];
+    if (!prepared) {
+      prepared = jobs::prepare_scan(backend, reading.loaded).prepared;
     }
-    return {reading.loaded, subject};
+    return {reading.loaded, prepared};
   }
 
  private:

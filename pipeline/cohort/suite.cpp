@@ -6,7 +6,7 @@
 #include "pipeline/io/transform_file.h"
 #include "pipeline/jobs/output_folder.h"
 #include "pipeline/report/names.h"
-#include "pipeline/scan/subject.h"
+#include "pipeline/scan/prepared_scan.h"
 #include "transforms/pose.h"
 
 namespace ninefold::cohort {

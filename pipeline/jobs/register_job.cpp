@@ -116,8 +116,8 @@ void check_job(const RegisterJob& job) {
   check_files(job, {job.fixed.path, job.moving.path});
 }
 
-ComputedJob compute_job(const RegisterJob& job, Backend& backend, const PreparedScan& fixed,
-                        const PreparedScan& moving, const Monitor& monitor) {
+ComputedJob compute_job(const RegisterJob& job, Backend& backend, const ReadyScan& fixed,
+                        const ReadyScan& moving, const Monitor& monitor) {
   ComputedJob computed{{describe_input(fixed.loaded),
                         describe_input(moving.loaded),
                         options_for(job),
@@ -140,7 +140,7 @@ ComputedJob compute_job(const RegisterJob& job, Backend& backend, const Prepared
   }
 
   Result& result = record.result;
-  result = register_subjects(backend, *fixed.subject, *moving.subject, record.options, monitor);
+  result = register_scans(backend, *fixed.prepared, *moving.prepared, record.options, monitor);
   for (const io::ImageHeader* header : {&computed.moving_header, &computed.fixed_header}) {
     result.warnings.insert(result.warnings.begin(), header->warnings.begin(),
                            header->warnings.end());
@@ -205,8 +205,8 @@ report::Record run_job(const RegisterJob& job, const Device& device, const Monit
   auto moving_file = start(threads, [&] { return load_scan(job.moving); });
 
   const std::shared_ptr<Backend> backend = opening.get();
-  const PreparedScan fixed = prepare_scan(*backend, fixed_file.get());
-  const PreparedScan moving = prepare_scan(*backend, moving_file.get());
+  const ReadyScan fixed = prepare_scan(*backend, fixed_file.get());
+  const ReadyScan moving = prepare_scan(*backend, moving_file.get());
   const StageTime load{"load", seconds_since(started)};
 
   ComputedJob computed = compute_job(job, *backend, fixed, moving, monitor);

@@ -48,8 +48,8 @@ struct ComputedJob {
 void check_job(const RegisterJob& job);
 
 /// Finishes the checks that need the scans' headers, and only then searches.
-ComputedJob compute_job(const RegisterJob& job, Backend& backend, const PreparedScan& fixed,
-                        const PreparedScan& moving, const Monitor& monitor = {});
+ComputedJob compute_job(const RegisterJob& job, Backend& backend, const ReadyScan& fixed,
+                        const ReadyScan& moving, const Monitor& monitor = {});
 
 /// Writes the outputs side by side, and returns the record as the JSON has it. Its total time
 /// counts from `started`.

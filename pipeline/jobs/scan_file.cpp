@@ -35,10 +35,10 @@ LoadedScan load_scan(const ScanSource& source) {
   return loaded;
 }
 
-PreparedScan prepare_scan(Backend& backend, LoadedScan loaded) {
+ReadyScan prepare_scan(Backend& backend, LoadedScan loaded) {
   try {
-    auto subject = prepare(backend, loaded.scan);
-    return {std::move(loaded), std::move(subject)};
+    auto prepared = prepare(backend, loaded.scan);
+    return {std::move(loaded), std::move(prepared)};
   } catch (const InputError& error) {
     const ScanSource& source = loaded.source;
     const std::string mask = source.mask ? " with the mask " + source.mask->string() : "";

@@ -25,14 +25,14 @@ struct LoadedScan {
 };
 
 /// A scan on a back end, ready for any number of jobs there.
-struct PreparedScan {
+struct ReadyScan {
   LoadedScan loaded;
-  std::shared_ptr<const Subject> subject;
+  std::shared_ptr<const PreparedScan> prepared;
 };
 
 /// Needs no back end, and may run on any thread.
 LoadedScan load_scan(const ScanSource& source);
-PreparedScan prepare_scan(Backend& backend, LoadedScan loaded);
+ReadyScan prepare_scan(Backend& backend, LoadedScan loaded);
 
 report::Input describe_input(const LoadedScan& loaded);
 

@@ -15,8 +15,8 @@ double Finalist::distance_mm(const Affine& other_moving_from_fixed) const {
                       space.probe_centre_mm, space.probe_covariance_mm2);
 }
 
-std::vector<Finalist> weigh(Run& run, const Pairing& pairing, std::vector<Candidate> candidates,
-                            int rounds) {
+std::vector<Finalist> refine_on_intensity(Run& run, const Pairing& pairing,
+                                          std::vector<Candidate> candidates, int rounds) {
   constexpr double kSerious = 0.7;  // Of the best score.
   std::vector<Finalist> finalists;
   finalists.reserve(candidates.size());

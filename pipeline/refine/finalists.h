@@ -23,8 +23,8 @@ struct Finalist {
 };
 
 /// Measures the local correlation of each serious candidate, after `rounds` of climbing on it.
-std::vector<Finalist> weigh(Run& run, const Pairing& pairing, std::vector<Candidate> candidates,
-                            int rounds);
+std::vector<Finalist> refine_on_intensity(Run& run, const Pairing& pairing,
+                                          std::vector<Candidate> candidates, int rounds);
 
 /// Best first and distinct. Among those that tie for first place, the nearest to the start leads.
 std::vector<Finalist> rank(std::vector<Finalist> finalists, const Affine& start);

@@ -16,7 +16,7 @@ class Climber {
         best_(&candidate),
         trial_(candidate.pose),
         anchor_(space.place(candidate.pose).other_from_point),
-        metric_(space.metric(candidate.pose)),
+        movement_(space.movement(candidate.pose)),
         radius_mm_(limits.longest_step_mm / 2) {}
 
   [[nodiscard]] Trial trial() const { return {space_->place(trial_), anchor_}; }
@@ -50,12 +50,12 @@ class Climber {
 
  private:
   [[nodiscard]] double length_mm(const Step& step) const {
-    return std::sqrt(step.dot(metric_.lazyProduct(step)));
+    return std::sqrt(step.dot(movement_.lazyProduct(step)));
   }
 
   /// Until the curvature is known, take the direction that gains most for the distance moved.
   void begin(const StepMatrix& free, const Step& gradient) {
-    const StepMatrix fenced = free * metric_ * free + (StepMatrix::Identity() - free);
+    const StepMatrix fenced = free * movement_ * free + (StepMatrix::Identity() - free);
     inverse_curvature_ = fenced.ldlt().solve(free);
     const double length = length_mm(inverse_curvature_ * gradient);
     inverse_curvature_ *= length > 0 ? radius_mm_ / length : 0;
@@ -108,7 +108,7 @@ class Climber {
   Candidate* best_;
   Pose trial_;
   Affine anchor_;
-  StepMatrix metric_;
+  StepMatrix movement_;
   StepMatrix inverse_curvature_ = StepMatrix::Zero();
   Step gradient_ = Step::Zero();
   Step step_ = Step::Zero();  ///< From the best pose to the trial.

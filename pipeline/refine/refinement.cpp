@@ -29,8 +29,8 @@ Climb climb_for(const Pairing& pairing, const Level& level) {
 void climb_level(Run& run, const Pairing& pairing, const Level& level,
                  std::vector<Candidate>& candidates) {
   Backend& backend = run.backend();
-  const Subject& probe = *pairing.probe;
-  const Subject& other = *pairing.other;
+  const PreparedScan& probe = *pairing.probe;
+  const PreparedScan& other = *pairing.other;
   const Buffer<const FeaturePoint> points = feature_points(
       backend, probe,
       orientation_features(backend, probe, around_foreground(probe, 1.5 * level.step_mm),

@@ -11,7 +11,7 @@
 #include "pipeline/report/cloud.h"
 #include "pipeline/report/embedded.h"
 #include "pipeline/report/json.h"
-#include "pipeline/report/studio.h"
+#include "pipeline/report/slice_cutter.h"
 #include "pipeline/report/summary.h"
 
 namespace ninefold::report {
@@ -28,15 +28,15 @@ Json picture(const Slice& slice) {
              : Json();
 }
 
-Json slice_data(const Record& record, const Studio& studio, const View& view, const Plane& plane,
-                double depth) {
+Json slice_data(const Record& record, const SliceCutter& cutter, const View& view,
+                const Plane& plane, double depth) {
   const Grid grid = view.slice(plane, kSlicePixels, depth);
   const Grid small = view.slice(plane, kSlicePixels / 2, depth);
-  const Slice fixed = studio.fixed_slice(grid);
+  const Slice fixed = cutter.fixed_slice(grid);
   return {{"fixed", picture(fixed)},
-          {"outline", data_url("image/png", to_png(studio.fixed_outline(fixed, grid, view)))},
-          {"before", picture(studio.moving_slice(small, record.options.model.start))},
-          {"after", picture(studio.moving_slice(grid, record.result.moving_from_fixed))}};
+          {"outline", data_url("image/png", to_png(cutter.fixed_outline(fixed, grid, view)))},
+          {"before", picture(cutter.moving_slice(small, record.options.model.start))},
+          {"after", picture(cutter.moving_slice(grid, record.result.moving_from_fixed))}};
 }
 
 /// Whole multiples of a unit are short as text, and fine enough for a plot.
@@ -69,43 +69,44 @@ Json landscape_data(const Landscape& landscape) {
           {"profiles", profiles}};
 }
 
-Json plane_data(const Record& record, const Studio& studio, const View& view, const Plane& plane) {
+Json plane_data(const Record& record, const SliceCutter& cutter, const View& view,
+                const Plane& plane) {
   std::vector<Json> slices(kSlices);
   tbb::parallel_for(0, kSlices, [&](int n) {
-    slices[n] = slice_data(record, studio, view, plane, n / (kSlices - 1.0));
+    slices[n] = slice_data(record, cutter, view, plane, n / (kSlices - 1.0));
   });
   const Grid grid = view.slice(plane, kSlicePixels);
   return {{"name", plane.name},     {"letters", plane.letters},          {"width", grid.size[0]},
           {"height", grid.size[1]}, {"pixel_mm", grid.spacing_mm().x()}, {"slices", slices}};
 }
 
-Json viewer_data(const Record& record, const Studio& studio) {
-  const View view = studio.view(record.result.moving_from_fixed);
+Json viewer_data(const Record& record, const SliceCutter& cutter) {
+  const View view = cutter.view(record.result.moving_from_fixed);
   std::vector<Json> planes(kPlanes.size());
   tbb::parallel_for(std::size_t{0}, planes.size(), [&](std::size_t n) {
-    planes[n] = plane_data(record, studio, view, kPlanes[n]);
+    planes[n] = plane_data(record, cutter, view, kPlanes[n]);
   });
   return planes;
 }
 
 /// The answer's picture, then each rival's.
-Json pose_data(const Result& result, const Studio& studio) {
+Json pose_data(const Result& result, const SliceCutter& cutter) {
   std::vector<std::string> poses(1 + result.rivals.size());
   tbb::parallel_for(std::size_t{0}, poses.size(), [&](std::size_t n) {
     const Affine& pose = n == 0 ? result.moving_from_fixed : result.rivals[n - 1].moving_from_fixed;
-    poses[n] = data_url("image/jpeg", to_jpeg(studio.strip(pose, kPosePixels)));
+    poses[n] = data_url("image/jpeg", to_jpeg(cutter.strip(pose, kPosePixels)));
   });
   return poses;
 }
 
 Json page_data(const Record& record) {
   const Result& result = record.result;
-  const Studio studio(record);
+  const SliceCutter cutter(record);
   Json planes;
   Json poses;
   Json landscape;
   tbb::parallel_invoke(
-      [&] { planes = viewer_data(record, studio); }, [&] { poses = pose_data(result, studio); },
+      [&] { planes = viewer_data(record, cutter); }, [&] { poses = pose_data(result, cutter); },
       [&] { landscape = result.landscape ? landscape_data(*result.landscape) : Json(); });
   Json parameters = Json::array();
   for (const auto& [name, values, unit] : parameter_rows(record)) {

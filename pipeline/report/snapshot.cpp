@@ -5,7 +5,7 @@
 
 #include "pipeline/report/lettering.h"
 #include "pipeline/report/names.h"
-#include "pipeline/report/studio.h"
+#include "pipeline/report/slice_cutter.h"
 #include "pipeline/report/summary.h"
 
 namespace ninefold::report {
@@ -48,10 +48,10 @@ std::string nine_numbers(const Record& record) {
 }  // namespace
 
 std::string snapshot_png(const Record& record) {
-  const Studio studio(record);
+  const SliceCutter cutter(record);
   const Lettering lettering;
   const Result& result = record.result;
-  const View view = studio.view(result.moving_from_fixed);
+  const View view = cutter.view(result.moving_from_fixed);
 
   int width = kLabelWidth;
   int row_height = 0;
@@ -74,7 +74,7 @@ std::string snapshot_png(const Record& record) {
     lettering.draw(picture, label, kMargin, top + row_height / 2 + 6, 18, kBright);
     int left = kLabelWidth;
     for (const Plane& plane : kPlanes) {
-      ColourRaster panel = studio.overlay(view, plane, pose, kPanelPixels);
+      ColourRaster panel = cutter.overlay(view, plane, pose, kPanelPixels);
       add_letters(panel, plane.letters, lettering);
       paste(panel, picture, left, top + (row_height - panel.height) / 2);
       left += panel.width + kMargin;
@@ -88,7 +88,7 @@ std::string snapshot_png(const Record& record) {
 }
 
 std::string thumbnail_png(const Record& record, int pixels) {
-  return to_png(Studio(record).strip(record.result.moving_from_fixed, pixels));
+  return to_png(SliceCutter(record).strip(record.result.moving_from_fixed, pixels));
 }
 
 }  // namespace ninefold::report

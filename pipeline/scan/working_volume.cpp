@@ -17,12 +17,12 @@ Grid regridded(const Grid& grid, const std::array<Positions, 3>& at) {
 }
 
 /// The gradient below which an orientation counts for little.
-float faint_gradient(Backend& backend, const Subject& subject, const WorkingImage& image) {
+float faint_gradient(Backend& backend, const PreparedScan& scan, const WorkingImage& image) {
   constexpr double kFaintShare = 0.3;  // Of the foreground's mean gradient.
   constexpr int kProbes = 3000;
   constexpr std::array<Float3, 3> kSteps{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
   const Vector3 last = widen(image.volume.size) - Vector3::Ones();
-  const MaskView mask = subject.host_mask_on(image.grid);
+  const MaskView mask = scan.host_mask_on(image.grid);
   std::vector<Float3> points;
   points.reserve(std::size_t{6} * kProbes);
   for (int i = 0; i < kProbes; ++i) {
@@ -55,27 +55,27 @@ float faint_gradient(Backend& backend, const Subject& subject, const WorkingImag
 
 FeatureView WorkingFeatures::view() const { return {features.data(), narrow(grid.size)}; }
 
-IndexBox around(const Subject& subject, const IndexBox& box, double margin_mm) {
-  const Vector3 margin = margin_mm * subject.grid().spacing_mm().cwiseInverse();
-  const Vector3 last = widen(narrow(subject.grid().size)) - Vector3::Ones();
+IndexBox around(const PreparedScan& scan, const IndexBox& box, double margin_mm) {
+  const Vector3 margin = margin_mm * scan.grid().spacing_mm().cwiseInverse();
+  const Vector3 last = widen(narrow(scan.grid().size)) - Vector3::Ones();
   const auto inside = [&](const Vector3& index) -> Vector3 {
     return index.cwiseMax(0).cwiseMin(last);
   };
   return {inside(box.min() - margin), inside(box.max() + margin)};
 }
 
-IndexBox around_foreground(const Subject& subject, double margin_mm) {
-  return around(subject, subject.anatomy().bounds, margin_mm);
+IndexBox around_foreground(const PreparedScan& scan, double margin_mm) {
+  return around(scan, scan.anatomy().bounds, margin_mm);
 }
 
-WorkingImage smooth_image(Backend& backend, const Subject& subject, const IndexBox& region,
+WorkingImage smooth_image(Backend& backend, const PreparedScan& scan, const IndexBox& region,
                           const Vector3& pitch_mm, double sigma_mm) {
-  const Vector3 spacing = subject.grid().spacing_mm();
+  const Vector3 spacing = scan.grid().spacing_mm();
   std::array<Positions, 3> at;
   std::array<Taps, 3> taps;
   for (int axis = 0; axis < 3; ++axis) {
     // A whole number of steps spans the field of view, so that its borders stay where they are.
-    const int size = static_cast<int>(subject.grid().size[axis]);
+    const int size = static_cast<int>(scan.grid().size[axis]);
     const double steps = std::max(1.0, std::round((size - 1) * spacing[axis] / pitch_mm[axis]));
     const double step = size > 1 ? (size - 1) / steps : 1;
     const double first = std::floor(region.min()[axis] / step + 1e-6);
@@ -85,11 +85,11 @@ WorkingImage smooth_image(Backend& backend, const Subject& subject, const IndexB
                 .count = std::max(static_cast<int>(last - first) + 1, 2)};
     taps[axis] = gaussian_taps(size, at[axis], sigma_mm / spacing[axis], Border::replicate);
   }
-  return {regridded(subject.grid(), at),
-          filter_volume(backend, subject.voxels(), taps, subject.anatomy().window)};
+  return {regridded(scan.grid(), at),
+          filter_volume(backend, scan.voxels(), taps, scan.anatomy().window)};
 }
 
-WorkingFeatures orientation_features(Backend& backend, const Subject& subject,
+WorkingFeatures orientation_features(Backend& backend, const PreparedScan& scan,
                                      const IndexBox& region, double step_mm, Detail detail) {
   // All four are shares of the step. Detail finer than a long step still helps to tell a true peak
   // from the many false ones, and costs little there.
@@ -98,14 +98,14 @@ WorkingFeatures orientation_features(Backend& backend, const Subject& subject,
   constexpr double kFeaturePitch = 0.55;
   constexpr double kFeatureSigma = 0.5;
   const WorkingImage image = smooth_image(
-      backend, subject, region, Vector3::Constant(image_pitch * step_mm), image_sigma * step_mm);
+      backend, scan, region, Vector3::Constant(image_pitch * step_mm), image_sigma * step_mm);
   const Int3 size = image.volume.size;
   const Buffer<Feature> raw = backend.allocate<Feature>(cell_count(size));
   backend.map(OrientJob{
       .image = image.volume.view(),
       .world_from_slope = narrow_linear(image.grid.world_from_index.linear().inverse().transpose()),
-      .mask = subject.mask_on(image.grid),
-      .epsilon = faint_gradient(backend, subject, image),
+      .mask = scan.mask_on(image.grid),
+      .epsilon = faint_gradient(backend, scan, image),
       .out = raw.data()});
 
   std::array<Positions, 3> at;
@@ -147,10 +147,10 @@ Buffer<Feature> features_at(Backend& backend, const WorkingFeatures& features,
   return values;
 }
 
-std::vector<Float3> scatter_points(const Subject& subject, const IndexBox& region, double step_mm,
+std::vector<Float3> scatter_points(const PreparedScan& scan, const IndexBox& region, double step_mm,
                                    const Vector3& origin_mm) {
   constexpr Int3 kBrick{5, 5, 5};
-  const Vector3 extent_mm = region.sizes().cwiseProduct(subject.grid().spacing_mm());
+  const Vector3 extent_mm = region.sizes().cwiseProduct(scan.grid().spacing_mm());
   const Vector3 counts = (extent_mm / step_mm).array().round().max(1);
   const Int3 cells{static_cast<int>(counts.x()), static_cast<int>(counts.y()),
                    static_cast<int>(counts.z())};
@@ -159,8 +159,8 @@ std::vector<Float3> scatter_points(const Subject& subject, const IndexBox& regio
       affine_from(region.sizes().cwiseQuotient(counts).asDiagonal(), region.min());
   const Affine3f to_index = narrow(index_from_cell);
   const Affine3f to_point =
-      narrow(shift_by(-origin_mm) * subject.grid().world_from_index * index_from_cell);
-  const MaskView mask = subject.host_mask_on(subject.grid());
+      narrow(shift_by(-origin_mm) * scan.grid().world_from_index * index_from_cell);
+  const MaskView mask = scan.host_mask_on(scan.grid());
   std::vector<Float3> points;
   points.reserve(cell_count(cells));
   for (std::int64_t brick = 0; brick < cell_count(bricks); ++brick) {
@@ -178,9 +178,9 @@ std::vector<Float3> scatter_points(const Subject& subject, const IndexBox& regio
   return points;
 }
 
-double step_for_count(const Subject& subject, const IndexBox& region, double count) {
+double step_for_count(const PreparedScan& scan, const IndexBox& region, double count) {
   // An axis shorter than the step still takes one point, which leaves fewer for the others.
-  Vector3 extent = region.sizes().cwiseMax(1).cwiseProduct(subject.grid().spacing_mm());
+  Vector3 extent = region.sizes().cwiseMax(1).cwiseProduct(scan.grid().spacing_mm());
   std::sort(extent.begin(), extent.end());
   return std::max({std::cbrt(extent.prod() / count), std::sqrt(extent[1] * extent[2] / count),
                    extent[2] / count});

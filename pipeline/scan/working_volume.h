@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "pipeline/scan/subject.h"
+#include "pipeline/scan/prepared_scan.h"
 
 namespace ninefold {
 
@@ -21,21 +21,21 @@ struct WorkingFeatures {
 };
 
 /// The part of the field of view that lies within `margin_mm` of the foreground's box.
-IndexBox around_foreground(const Subject& subject, double margin_mm);
+IndexBox around_foreground(const PreparedScan& scan, double margin_mm);
 /// The part of the field of view that lies within `margin_mm` of a box in the same indices. If
 /// there is none, the nearest voxel.
-IndexBox around(const Subject& subject, const IndexBox& box, double margin_mm);
+IndexBox around(const PreparedScan& scan, const IndexBox& box, double margin_mm);
 
 /// The region's windowed intensities, smoothed by `sigma_mm`, with voxels of `pitch_mm` along the
 /// scan's own axes. Different regions share one lattice.
-WorkingImage smooth_image(Backend& backend, const Subject& subject, const IndexBox& region,
+WorkingImage smooth_image(Backend& backend, const PreparedScan& scan, const IndexBox& region,
                           const Vector3& pitch_mm, double sigma_mm);
 
 /// How finely the gradient is taken before the features are smoothed to the step.
 enum class Detail : std::uint8_t { plain, fine };
 
 /// Orientation features for samples `step_mm` apart.
-WorkingFeatures orientation_features(Backend& backend, const Subject& subject,
+WorkingFeatures orientation_features(Backend& backend, const PreparedScan& scan,
                                      const IndexBox& region, double step_mm, Detail detail);
 
 /// Values at points that `world_from_point` places.
@@ -46,9 +46,9 @@ Buffer<Feature> features_at(Backend& backend, const WorkingFeatures& features,
 
 /// One jittered point in each cell of a lattice over the region, as offsets from `origin_mm`.
 /// Points that the mask excludes are left out. Neighbours in the list are near in space.
-std::vector<Float3> scatter_points(const Subject& subject, const IndexBox& region, double step_mm,
+std::vector<Float3> scatter_points(const PreparedScan& scan, const IndexBox& region, double step_mm,
                                    const Vector3& origin_mm);
 /// The step at which `scatter_points` gives about `count` points before masking.
-double step_for_count(const Subject& subject, const IndexBox& region, double count);
+double step_for_count(const PreparedScan& scan, const IndexBox& region, double count);
 
 }  // namespace ninefold

@@ -22,10 +22,10 @@ PatchVectors patch_offsets(const Matrix3& point_from_step) {
 }
 
 /// Barely smoothed: at half a step, real pairs landed a tenth further from the truth.
-WorkingImage at_step(Backend& backend, const Subject& subject, const IndexBox& region,
+WorkingImage at_step(Backend& backend, const PreparedScan& scan, const IndexBox& region,
                      double step_mm) {
-  const Vector3 pitch = subject.grid().spacing_mm().cwiseMax(0.6 * step_mm);
-  return smooth_image(backend, subject, region, pitch, 0.2 * step_mm);
+  const Vector3 pitch = scan.grid().spacing_mm().cwiseMax(0.6 * step_mm);
+  return smooth_image(backend, scan, region, pitch, 0.2 * step_mm);
 }
 
 std::vector<PlacedScore> totals(const std::vector<std::vector<IntensityLevel::Part>>& parts) {
@@ -45,7 +45,7 @@ IntensityLevel::IntensityLevel(Backend& backend, const Pairing& pairing,
                                const IndexBox& other_region, double step_mm, int patch_count,
                                const std::optional<IndexBox>& probe_region)
     : backend_(&backend), step_mm_(step_mm * pairing.other_per_probe) {
-  const Subject& probe = *pairing.probe;
+  const PreparedScan& probe = *pairing.probe;
   IndexBox region = around_foreground(probe, 3 * step_mm);
   if (probe_region && probe_region->intersects(region)) {
     region.clamp(*probe_region);

@@ -60,12 +60,12 @@ PlacedScore combine(std::span<const OrientationJob::Sums> chunks, const Matrix3&
 
 }  // namespace
 
-Buffer<const FeaturePoint> feature_points(Backend& backend, const Subject& subject,
+Buffer<const FeaturePoint> feature_points(Backend& backend, const PreparedScan& scan,
                                           const WorkingFeatures& features, double step_mm,
                                           const Vector3& origin_mm) {
   constexpr float kLeastEnergy = 0.01F;
   const std::vector<Float3> points =
-      scatter_points(subject, around_foreground(subject, step_mm), step_mm, origin_mm);
+      scatter_points(scan, around_foreground(scan, step_mm), step_mm, origin_mm);
   const std::vector<Feature> values =
       backend.download(features_at(backend, features, shift_by(origin_mm), points));
   std::vector<FeaturePoint> kept;

@@ -7,7 +7,7 @@ namespace ninefold {
 
 /// The probe's features at jittered points about `step_mm` apart, measured from `origin_mm`. Points
 /// with next to no energy are left out.
-Buffer<const FeaturePoint> feature_points(Backend& backend, const Subject& subject,
+Buffer<const FeaturePoint> feature_points(Backend& backend, const PreparedScan& scan,
                                           const WorkingFeatures& features, double step_mm,
                                           const Vector3& origin_mm);
 

@@ -50,7 +50,7 @@ Freedom freedom_of(const Model& model) {
   return freedom;
 }
 
-Pairing make_pairing(const Subject& fixed, const Subject& moving, const Model& model,
+Pairing make_pairing(const PreparedScan& fixed, const PreparedScan& moving, const Model& model,
                      double log_size) {
   const Frame frame = frame_of(fixed.grid(), moving.grid(), model.scale_axes);
   Parameters start = decompose(model.start, frame);
@@ -63,7 +63,7 @@ Pairing make_pairing(const Subject& fixed, const Subject& moving, const Model& m
   const auto fitted = static_cast<double>(std::ranges::count(freedom.scale, true));
   const double size = std::cbrt(std::abs(start.scale.prod())) * std::exp(log_size * fitted / 3);
   const bool probe_is_moving = moving.anatomy().radius_mm / size < fixed.anatomy().radius_mm;
-  const Subject& probe = probe_is_moving ? moving : fixed;
+  const PreparedScan& probe = probe_is_moving ? moving : fixed;
   return {.probe = &probe,
           .other = probe_is_moving ? &fixed : &moving,
           .space = {.frame = frame,
@@ -92,7 +92,7 @@ Pairing swapped(Pairing pairing) {
   return pairing;
 }
 
-std::vector<Pairing> make_pairings(const Subject& fixed, const Subject& moving,
+std::vector<Pairing> make_pairings(const PreparedScan& fixed, const PreparedScan& moving,
                                    const Model& model) {
   const Freedom all = freedom_of(model);
   const double span =

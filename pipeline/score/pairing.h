@@ -5,15 +5,15 @@
 
 #include "ninefold/options.h"
 #include "pipeline/refine/optimiser.h"
-#include "pipeline/scan/subject.h"
+#include "pipeline/scan/prepared_scan.h"
 
 namespace ninefold {
 
 /// One reading of the task: a handedness and a rough ratio of sizes, which settle which scan is the
 /// probe (the smaller) and how lengths in the two compare. The default model needs only one.
 struct Pairing {
-  const Subject* probe = nullptr;
-  const Subject* other = nullptr;
+  const PreparedScan* probe = nullptr;
+  const PreparedScan* other = nullptr;
   PoseSpace space;
   double log_size = 0;         ///< The common log scale that the grid is centred on.
   double other_per_probe = 1;  ///< Millimetres of the other scan for one of the probe.
@@ -22,8 +22,12 @@ struct Pairing {
   [[nodiscard]] double radius_mm() const { return probe->anatomy().radius_mm; }
   /// The probe's radius in the other scan's millimetres, which distances between poses are in.
   [[nodiscard]] double placed_radius_mm() const { return radius_mm() * other_per_probe; }
-  [[nodiscard]] const Subject& fixed() const { return space.probe_is_moving ? *other : *probe; }
-  [[nodiscard]] const Subject& moving() const { return space.probe_is_moving ? *probe : *other; }
+  [[nodiscard]] const PreparedScan& fixed() const {
+    return space.probe_is_moving ? *other : *probe;
+  }
+  [[nodiscard]] const PreparedScan& moving() const {
+    return space.probe_is_moving ? *probe : *other;
+  }
   /// The voxel size of the coarser scan, in the probe's millimetres.
   [[nodiscard]] double resolution_mm() const;
   /// The part of the other scan that these poses put the probe in, with a margin.
@@ -33,7 +37,7 @@ struct Pairing {
 /// All that the model allows, as bounds on a pose.
 Freedom freedom_of(const Model& model);
 
-Pairing make_pairing(const Subject& fixed, const Subject& moving, const Model& model,
+Pairing make_pairing(const PreparedScan& fixed, const PreparedScan& moving, const Model& model,
                      double log_size);
 /// The same with the other handedness.
 Pairing mirrored(Pairing pairing);
@@ -41,6 +45,7 @@ Pairing mirrored(Pairing pairing);
 Pairing swapped(Pairing pairing);
 
 /// Pairings that together cover the model's scale range and, if asked for, its reflections.
-std::vector<Pairing> make_pairings(const Subject& fixed, const Subject& moving, const Model& model);
+std::vector<Pairing> make_pairings(const PreparedScan& fixed, const PreparedScan& moving,
+                                   const Model& model);
 
 }  // namespace ninefold

@@ -67,11 +67,11 @@ struct Sampled {
 
 void sample_intensities(Backend& backend, const Pairing& pairing, double step_mm,
                         double moving_per_fixed, Sampled& sampled) {
-  const auto smooth = [&](const Subject& subject, double step) {
-    return smooth_image(backend, subject, around_foreground(subject, HUGE_VAL),
-                        subject.grid().spacing_mm().cwiseMax(0.25 * step), 0.3 * step);
+  const auto smooth = [&](const PreparedScan& scan, double step) {
+    return smooth_image(backend, scan, around_foreground(scan, HUGE_VAL),
+                        scan.grid().spacing_mm().cwiseMax(0.25 * step), 0.3 * step);
   };
-  const Subject& fixed = pairing.fixed();
+  const PreparedScan& fixed = pairing.fixed();
   const Vector3& centre = pairing.space.frame.centre_mm;
   const std::vector<Float3> places =
       scatter_points(fixed, around_foreground(fixed, step_mm), step_mm, centre);
@@ -90,7 +90,7 @@ void sample_intensities(Backend& backend, const Pairing& pairing, double step_mm
     job.bin_ends[i] =
         static_cast<int>(std::ranges::upper_bound(points, i, {}, bin) - points.begin());
   }
-  const Subject& moving = pairing.moving();
+  const PreparedScan& moving = pairing.moving();
   const double room = moving.anatomy().bounds.volume() *
                       std::pow(moving.voxel_mm() / (step_mm * moving_per_fixed), 3);
   job.least_overlap =
@@ -106,8 +106,8 @@ void sample_intensities(Backend& backend, const Pairing& pairing, double step_mm
 
 void sample_orientations(Backend& backend, const Pairing& pairing, double step_mm,
                          double moving_per_fixed, Sampled& sampled) {
-  const auto features = [&](const Subject& subject, double step) {
-    return orientation_features(backend, subject, around_foreground(subject, 1.5 * step), step,
+  const auto features = [&](const PreparedScan& scan, double step) {
+    return orientation_features(backend, scan, around_foreground(scan, 1.5 * step), step,
                                 Detail::plain);
   };
   const Vector3& centre = pairing.space.frame.centre_mm;
@@ -146,7 +146,7 @@ Sampled sample_scans(Backend& backend, const Pairing& pairing, const ExplicitGri
   const double moving_per_fixed =
       space.probe_is_moving ? 1 / pairing.other_per_probe : pairing.other_per_probe;
   const double radius_mm = space.probe_is_moving ? pairing.placed_radius_mm() : pairing.radius_mm();
-  const Subject& fixed = pairing.fixed();
+  const PreparedScan& fixed = pairing.fixed();
   const double step_mm = std::max({radius_mm / kStepsPerRadius.at(static_cast<int>(search.effort)),
                                    step_for_count(fixed, fixed.anatomy().bounds, kMostSamples),
                                    pairing.moving().anatomy().radius_mm / moving_per_fixed / 40});

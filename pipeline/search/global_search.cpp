@@ -25,8 +25,8 @@ RotationNode rotation_node(const PoseSpace& space, const Matrix3& rotation,
 }  // namespace
 
 CoarseFeatures coarse_features(Backend& backend, const Pairing& pairing, double step_mm) {
-  const auto of = [&](const Subject& subject, double step) {
-    return orientation_features(backend, subject, around_foreground(subject, 1.5 * step), step,
+  const auto of = [&](const PreparedScan& scan, double step) {
+    return orientation_features(backend, scan, around_foreground(scan, 1.5 * step), step,
                                 Detail::fine);
   };
   return {step_mm, of(*pairing.probe, step_mm),

@@ -16,7 +16,7 @@ Vector3 scale_errors(const PoseSpace& space, const IntensityLevel& level, const 
     return Vector3::Zero();
   }
   // Each parameter is measured in the distance that it moves the probe.
-  const Vector9 per_mm = space.metric(pose).diagonal().head<9>().cwiseSqrt().cwiseInverse();
+  const Vector9 per_mm = space.movement(pose).diagonal().head<9>().cwiseSqrt().cwiseInverse();
   const double nudge_mm = 0.3 * level.step_mm();
   PoseSpace unbounded = space;
   unbounded.freedom = {.scale = {true, true, true},

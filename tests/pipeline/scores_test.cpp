@@ -13,7 +13,7 @@ class Scores : public Phantoms {
   static double gradient_error(const PoseSpace& space, const Objective& objective,
                                const Pose& pose) {
     constexpr double kNudgeMm = 0.05;
-    const Step per_mm = space.metric(pose).diagonal().cwiseSqrt().cwiseInverse();
+    const Step per_mm = space.movement(pose).diagonal().cwiseSqrt().cwiseInverse();
     std::vector<Trial> trials{trial_at(space, pose)};
     for (int i = 0; i < 24; ++i) {
       const Step step = (i % 2 == 0 ? kNudgeMm : -kNudgeMm) * per_mm[i / 2] * Step::Unit(i / 2);
@@ -31,8 +31,8 @@ class Scores : public Phantoms {
   /// Calls check(pairing) with each scan as the probe, and each order of rotation and dilation.
   template <class Check>
   void each_pairing(const Check& check) {
-    const Subject fixed(backend(), {fixed_});
-    const Subject moving(backend(), {moved(pose(far_))});
+    const PreparedScan fixed(backend(), {fixed_});
+    const PreparedScan moving(backend(), {moved(pose(far_))});
     for (const ScaleAxes axes : {ScaleAxes::fixed, ScaleAxes::moving}) {
       Model model;
       model.scale_axes = axes;

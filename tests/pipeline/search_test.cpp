@@ -125,7 +125,7 @@ TEST_P(Searching, GivesTheSameBitsAgainAndTheSameAnswerOnOneCpuThread) {
   EXPECT_EQ(run(moving).moving_from_fixed.matrix(), first.moving_from_fixed.matrix());
   const std::unique_ptr<Backend> alone = make_cpu_backend(1);
   const Result other =
-      register_subjects(*alone, *prepare(*alone, {fixed_}), *prepare(*alone, {moving}), options_);
+      register_scans(*alone, *prepare(*alone, {fixed_}), *prepare(*alone, {moving}), options_);
   if (is_gpu()) {
     EXPECT_LT(error_mm(other, first.moving_from_fixed), kPreciseMm);
   } else {

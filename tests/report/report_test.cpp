@@ -7,8 +7,8 @@
 #include "pipeline/report/cloud.h"
 #include "pipeline/report/outline.h"
 #include "pipeline/report/page.h"
+#include "pipeline/report/slice_cutter.h"
 #include "pipeline/report/snapshot.h"
-#include "pipeline/report/studio.h"
 #include "pipeline/report/summary.h"
 #include "transforms/rotation.h"
 
@@ -78,18 +78,18 @@ TEST(Outline, TracesAnEdgeButNotTheScansBorder) {
   EXPECT_GT(drawn, 100);
 }
 
-TEST(Studio, HangsEveryGridTheWayItsLettersSay) {
+TEST(SliceCutter, HangsEveryGridTheWayItsLettersSay) {
   Matrix3 swapped;
   swapped << 0, 0, 1, 0, -1, 0, -1, 0, 0;
   for (const Matrix3& axes : {Matrix3::Identity().eval(), swapped,
                               (rotation_from_euler({6, -8, 173}) * swapped).eval()}) {
     const Record record = record_of(ball(0, 10, 30, axes), ball(0, 10, 30));
-    const Studio studio(record);
-    const View view = studio.view(Affine::Identity());
+    const SliceCutter cutter(record);
+    const View view = cutter.view(Affine::Identity());
     for (const Plane& plane : kPlanes) {
       const Grid grid = view.slice(plane, 64, 0.75);
       EXPECT_NEAR(grid.spacing_mm().x(), grid.spacing_mm().y(), 1e-9);
-      const Slice slice = studio.fixed_slice(grid);
+      const Slice slice = cutter.fixed_slice(grid);
       const auto at = std::ranges::find_if(slice.pixels, [](float s) { return s > 0.9; }) -
                       slice.pixels.begin();
       ASSERT_LT(at, std::ssize(slice.pixels));
@@ -101,15 +101,15 @@ TEST(Studio, HangsEveryGridTheWayItsLettersSay) {
   }
 }
 
-TEST(Studio, CentresOnTheOverlapOrElseOnTheFixedScan) {
+TEST(SliceCutter, CentresOnTheOverlapOrElseOnTheFixedScan) {
   const Image slab = scan({50, 50, 5}, 2 * Matrix3::Identity(),
                           [](const Vector3& at) { return at.norm() < 30 ? 10 : 0; });
   const Record record = record_of(ball(0, 10, 30), slab);
-  const Studio studio(record);
-  const View near = studio.view(Affine(Eigen::Translation3d(0, 0, -25)));
+  const SliceCutter cutter(record);
+  const View near = cutter.view(Affine(Eigen::Translation3d(0, 0, -25)));
   EXPECT_NEAR(near.core.center().z(), 25, 1);
   EXPECT_LT(near.core.sizes().z(), 10);
-  EXPECT_LT(studio.view(Affine(Eigen::Translation3d(900, 0, 0))).box.center().norm(), 3);
+  EXPECT_LT(cutter.view(Affine(Eigen::Translation3d(900, 0, 0))).box.center().norm(), 3);
 }
 
 std::vector<Landscape::Node> random_lattice(int side) {

@@ -72,8 +72,8 @@ class Phantoms : public OnBackend {
   }
 
   Result run(const Scan& fixed, const Scan& moving, const Monitor& monitor = {}) {
-    return register_subjects(backend(), *prepare(backend(), fixed), *prepare(backend(), moving),
-                             options_, monitor);
+    return register_scans(backend(), *prepare(backend(), fixed), *prepare(backend(), moving),
+                          options_, monitor);
   }
   Result run(const Image& moving) { return run({fixed_}, {moving}); }
 

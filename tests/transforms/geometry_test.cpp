@@ -166,7 +166,7 @@ TEST_F(Transforms, GradientAndMetricMatchFiniteDifferences) {
     const double distance = rms_distance(space.place(pose).other_from_point,
                                          space.place(space.moved(pose, step)).other_from_point,
                                          Vector3::Zero(), space.probe_covariance_mm2);
-    EXPECT_NEAR(std::sqrt(step.dot(space.metric(pose) * step)) / distance, 1, 1e-4);
+    EXPECT_NEAR(std::sqrt(step.dot(space.movement(pose) * step)) / distance, 1, 1e-4);
   }
 }
 

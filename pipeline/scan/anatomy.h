@@ -1,9 +1,8 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
-#include "kernels/stencils.h"
+#include "kernels/math/volume.h"
 #include "ninefold/image.h"
 
 namespace ninefold {
@@ -28,26 +27,7 @@ struct Anatomy {
 /// Throws InputError for a constant image, or a mask that covers none of it.
 Anatomy measure_anatomy(const Scan& scan);
 
-/// A scan that has been measured and put on a back end.
-class Subject {
- public:
-  Subject(Backend& backend, Scan scan);
-
-  [[nodiscard]] const Grid& grid() const { return scan_.image.grid(); }
-  [[nodiscard]] const Anatomy& anatomy() const { return anatomy_; }
-  [[nodiscard]] VolumeView voxels() const { return voxels_.view(); }
-  /// The edge of a cube with one voxel's volume.
-  [[nodiscard]] double voxel_mm() const;
-  /// The mask for a kernel that works on `working`.
-  [[nodiscard]] MaskView mask_on(const Grid& working) const;
-  /// The same for the host to read.
-  [[nodiscard]] MaskView host_mask_on(const Grid& working) const;
-
- private:
-  Scan scan_;
-  Anatomy anatomy_;
-  Volume voxels_;
-  Volume mask_;
-};
+/// The scan's mask, for the host to read at the indices of `working`.
+MaskView host_mask(const Scan& scan, const Grid& working);
 
 }  // namespace ninefold

@@ -36,10 +36,10 @@ using Slice = Raster<float>;
 
 /// Cuts pictures from a pair of scans, on the CPU: a few slices do not repay an upload. Each call
 /// works on the calling thread, and several threads may call at once.
-class Studio {
+class SliceCutter {
  public:
-  /// The record must outlive the studio.
-  explicit Studio(const Record& record);
+  /// The record must outlive the cutter.
+  explicit SliceCutter(const Record& record);
 
   /// Centred on the anatomy that both scans hold in this pose, or else on the fixed scan's.
   [[nodiscard]] View view(const Affine& moving_from_fixed) const;

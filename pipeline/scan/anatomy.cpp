@@ -1,26 +1,16 @@
-#include "pipeline/scan/subject.h"
+#include "pipeline/scan/anatomy.h"
 
 #include <algorithm>
 #include <cmath>
-#include <future>
 
 #include "ninefold/error.h"
 #include "pipeline/scan/jitter.h"
-#include "pipeline/scan/shared_volume.h"
+#include "transforms/narrow.h"
 
 namespace ninefold {
 namespace {
 
 constexpr float kAirHounsfield = -1000;
-
-MaskView host_mask(const Scan& scan, const Grid& working) {
-  if (!scan.mask) {
-    return {};
-  }
-  const Grid& grid = scan.mask->grid();
-  return {{scan.mask->voxels().data(), narrow(grid.size)},
-          narrow(grid.world_from_index.inverse() * working.world_from_index)};
-}
 
 struct Sample {
   Float3 index;
@@ -148,6 +138,15 @@ void measure_shape(Anatomy& anatomy, const Grid& grid) {
 
 }  // namespace
 
+MaskView host_mask(const Scan& scan, const Grid& working) {
+  if (!scan.mask) {
+    return {};
+  }
+  const Grid& grid = scan.mask->grid();
+  return {{scan.mask->voxels().data(), narrow(grid.size)},
+          narrow(grid.world_from_index.inverse() * working.world_from_index)};
+}
+
 Anatomy measure_anatomy(const Scan& scan) {
   constexpr std::int64_t kSamples = 40000;
   constexpr std::size_t kEnoughForeground = 2000;  // Places the centre within 2 % of the radius.
@@ -169,25 +168,6 @@ Anatomy measure_anatomy(const Scan& scan) {
   }
   measure_shape(anatomy, scan.image.grid());
   return anatomy;
-}
-
-Subject::Subject(Backend& backend, Scan scan) : scan_(std::move(scan)) {
-  auto measuring = std::async(std::launch::async, measure_anatomy, std::cref(scan_));
-  voxels_ = share(backend, scan_.image);
-  if (scan_.mask) {
-    mask_ = share(backend, *scan_.mask);
-  }
-  anatomy_ = measuring.get();
-}
-
-double Subject::voxel_mm() const {
-  return std::cbrt(std::abs(grid().world_from_index.linear().determinant()));
-}
-
-MaskView Subject::host_mask_on(const Grid& working) const { return host_mask(scan_, working); }
-
-MaskView Subject::mask_on(const Grid& working) const {
-  return {mask_.view(), host_mask_on(working).mask_from_index};
 }
 
 }  // namespace ninefold

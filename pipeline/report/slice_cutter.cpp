@@ -1,4 +1,4 @@
-#include "pipeline/report/studio.h"
+#include "pipeline/report/slice_cutter.h"
 
 #include <algorithm>
 #include <cmath>
@@ -96,12 +96,12 @@ Grid View::slice(const Plane& plane, int pixels, double depth) const {
   return grid;
 }
 
-Studio::Studio(const Record& record)
+SliceCutter::SliceCutter(const Record& record)
     : record_(record),
       fixed_window_(window_for(record.fixed.image)),
       moving_window_(window_for(record.moving.image)) {}
 
-View Studio::view(const Affine& moving_from_fixed) const {
+View SliceCutter::view(const Affine& moving_from_fixed) const {
   const Matrix3 axes = anatomical_axes(record_.fixed.image.grid());
   const Affine world_from_view(axes);
   const auto fixed_box = bounds(record_.fixed.image.grid(), world_from_view.inverse());
@@ -135,23 +135,24 @@ View Studio::view(const Affine& moving_from_fixed) const {
   return {axes, framed(fixed_box), {fixed_box.center() - reach, fixed_box.center() + reach}};
 }
 
-Slice Studio::fixed_slice(const Grid& grid) const {
+Slice SliceCutter::fixed_slice(const Grid& grid) const {
   return cut(record_.fixed.image, fixed_window_, grid, Affine::Identity());
 }
 
-Slice Studio::moving_slice(const Grid& grid, const Affine& pose) const {
+Slice SliceCutter::moving_slice(const Grid& grid, const Affine& pose) const {
   return cut(record_.moving.image, moving_window_, grid, pose);
 }
 
-GreyRaster Studio::fixed_outline(const Slice& slice, const Grid& grid, const View& view) const {
+GreyRaster SliceCutter::fixed_outline(const Slice& slice, const Grid& grid,
+                                      const View& view) const {
   // Less blur than half a voxel would trace the interpolation's facets.
   const double blur_mm = std::max(view.box.sizes().maxCoeff() / 160,
                                   record_.fixed.image.grid().spacing_mm().minCoeff() / 2);
   return outline(slice, std::clamp(blur_mm / grid.spacing_mm().x(), 1.0, 6.0));
 }
 
-ColourRaster Studio::overlay(const View& view, const Plane& plane, const Affine& pose,
-                             int pixels) const {
+ColourRaster SliceCutter::overlay(const View& view, const Plane& plane, const Affine& pose,
+                                  int pixels) const {
   const Grid grid = view.slice(plane, pixels);
   const GreyRaster lines = fixed_outline(fixed_slice(grid), grid, view);
   const GreyRaster grey = to_grey(moving_slice(grid, pose));
@@ -163,7 +164,7 @@ ColourRaster Studio::overlay(const View& view, const Plane& plane, const Affine&
   return picture;
 }
 
-ColourRaster Studio::strip(const Affine& pose, int pixels) const {
+ColourRaster SliceCutter::strip(const Affine& pose, int pixels) const {
   const View shown = view(pose);
   std::vector<ColourRaster> panels;
   int width = 0;
