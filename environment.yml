@@ -25,6 +25,7 @@ dependencies:
   - freetype=2.14
   - font-ttf-dejavu-sans-mono=2.37 # Also holds DejaVu Sans, which labels the snapshot.
   - simdutf=8.2
+  - pugixml=1.15
   # The Python package
   - nanobind=2.12
   - scikit-build-core=1.1
@@ -43,6 +44,7 @@ dependencies:
   - h5py=3.16
   - matplotlib-base=3
   - pytest=9
+  - pytest-xdist=3
   - playwright-python=1.58
   # Linters
   - clang-format=22

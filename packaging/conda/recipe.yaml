@@ -50,6 +50,7 @@ requirements:
     - libjpeg-turbo 3.*
     - freetype 2.14.*
     - simdutf 8.2.*
+    - pugixml 1.15.*
     - if: cuda != "none"
       then:
         - cuda-cudart-dev ${{ cuda }}.*
