@@ -82,6 +82,7 @@ class Backend {
   virtual void map(const SampleJob& job) = 0;
   virtual void map(const SampleFeaturesJob& job) = 0;
   virtual void map(const SamplePatchesJob& job) = 0;
+  virtual void map(const EachPatchJob& job) = 0;
   virtual void map(const MaximaJob& job) = 0;
 
   // The grid, in one launch, and its best peaks in rank order.

@@ -11,7 +11,8 @@ install(TARGETS ninefold_library EXPORT ninefold FILE_SET HEADERS)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/ninefold)
 install(EXPORT ninefold NAMESPACE ninefold:: FILE ninefold-targets.cmake
   DESTINATION ${package_folder})
-write_basic_package_version_file(ninefold-config-version.cmake COMPATIBILITY SameMinorVersion)
+# A host that asks for an earlier version compiles unchanged; the soname makes it rebuild.
+write_basic_package_version_file(ninefold-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ninefold-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/ninefold-config-version.cmake
   DESTINATION ${package_folder})
 

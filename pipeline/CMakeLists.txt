@@ -1,6 +1,13 @@
 # The method: everything between volumes in memory and a result.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp scan/*.cpp score/*.cpp search/*.cpp refine/*.cpp verdict/*.cpp)
-add_library(ninefold_pipeline STATIC ${sources})
+add_library(ninefold_pipeline STATIC)
+# Most of a file's compile time goes on Eigen, so each folder is compiled as one.
+set_target_properties(ninefold_pipeline PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(folder IN ITEMS . scan score search refine verdict)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  target_sources(ninefold_pipeline PRIVATE ${sources})
+  string(REPLACE . top group ${folder})
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+endforeach()
 target_include_directories(ninefold_pipeline PUBLIC include)
 target_link_libraries(ninefold_pipeline
   PUBLIC ninefold_transforms Threads::Threads PRIVATE ninefold_kernels TBB::tbb)

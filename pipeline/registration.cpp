@@ -2,83 +2,78 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 
-#include "pipeline/looks.h"
-#include "pipeline/search/explicit_search.h"
+#include "pipeline/refine/refinement.h"
 #include "pipeline/search/landscape.h"
-#include "pipeline/verdict/verdict.h"
+#include "pipeline/verdict/evidence.h"
 
 namespace ninefold {
 namespace {
 
-/// The finalists of every pairing, ranked.
-struct Ranking {
-  std::vector<Finalist> ranked;
-  double mirror_score = 0;  ///< Of the best reflection, if reflections are only checked.
+struct Searched {
+  std::vector<Shortlist> shortlists;
+  // Of the pairing with the best candidate that may be the answer.
+  const Pairing* leading = nullptr;
+  double best_score = -HUGE_VAL;
+  GridView view;
 };
 
-/// `found[i]` holds the candidates of `pairings[i]`.
-Ranking weigh_all(Run& run, const std::vector<Pairing>& pairings,
-                  const std::vector<std::vector<Candidate>>& found, const Options& options) {
-  run.begin("weigh");
-  Ranking ranking;
-  for (std::size_t i = 0; i < pairings.size(); ++i) {
-    if (pairings[i].mirrored && options.model.mirror == Mirror::check) {
-      ranking.mirror_score =
-          std::max(ranking.mirror_score, found[i].empty() ? 0 : found[i][0].score);
+/// One pairing at a time, so that only one's features are held.
+Searched search_each(Run& run, std::span<const Pairing> pairings, const Schedule& schedule) {
+  Searched searched;
+  for (const Pairing& pairing : pairings) {
+    Candidates found = search(run, pairing, schedule.search);
+    GridView view = std::move(found.view);
+    std::vector<Candidate> few = refine_peaks(run, pairing, std::move(found), schedule.refine);
+    const Shortlist& shortlist = searched.shortlists.emplace_back(
+        &pairing, refine_finalists(run, pairing, std::move(few), schedule.refine));
+    if (shortlist.best_score() > searched.best_score &&
+        (!pairing.mirrored || schedule.bounds.mirror == Mirror::allow)) {
+      searched.leading = &pairing;
+      searched.best_score = shortlist.best_score();
+      searched.view = std::move(view);
+    }
+  }
+  return searched;
+}
+
+/// A denser grid, from each scan's side, whose finds compete with the earlier ones.
+std::vector<Shortlist> search_again(Run& run, const Searched& earlier, const SecondSearch& second,
+                                    const RefineSchedule& refine) {
+  std::vector<Shortlist> shortlists = earlier.shortlists;
+  for (Shortlist& shortlist : shortlists) {
+    if (shortlist.best_score() <= std::max(second.least_score * earlier.best_score, 0.0)) {
       continue;
     }
-    for (Finalist& finalist :
-         refine_on_intensity(run, pairings[i], found[i], options.search.refine ? 12 : 0)) {
-      ranking.ranked.push_back(std::move(finalist));
-    }
-  }
-  ranking.ranked = rank(std::move(ranking.ranked), options.model.start);
-  return ranking;
-}
-
-/// Searches every pairing, and again more densely if the outcome is in doubt. The grid that the
-/// result describes is that of the pairing with the best candidate.
-Ranking search(Run& run, const std::vector<Pairing>& pairings, const Options& options,
-               Result& result, const Pairing*& described) {
-  std::vector<std::vector<Candidate>> found;
-  double best = -HUGE_VAL;
-  for (const Pairing& pairing : pairings) {
-    Result description;
-    found.push_back(first_look(run, pairing, options.search, &description));
-    const double score = found.back().empty() ? 0 : found.back().front().score;
-    if (score > best && (!pairing.mirrored || options.model.mirror == Mirror::allow)) {
-      best = score;
-      result = std::move(description);
-      described = &pairing;
-    }
-  }
-  Ranking ranking = weigh_all(run, pairings, found, options);
-  const Search& how = options.search;
-  if (how.refine && !how.local && !how.grid && !doubts(ranking.ranked).empty()) {
-    for (std::size_t i = 0; i < pairings.size(); ++i) {
-      // A size that is far behind is not the answer hiding.
-      if (!found[i].empty() && found[i].front().score > 0.8 * best) {
-        found[i] = second_look(run, pairings[i], how.effort, std::move(found[i]));
+    const Pairing& pairing = *shortlist.pairing;
+    std::vector<Candidate>& all = shortlist.candidates;
+    const auto look = [&](const Pairing& side) {
+      return refine_peaks(run, side, search(run, side, second.search), refine);
+    };
+    std::ranges::move(look(pairing), std::back_inserter(all));
+    const Pairing reversed = swapped(pairing);
+    if (reversed.radius_mm() < second.most_size_ratio * pairing.placed_radius_mm()) {
+      for (const Candidate& found : look(reversed)) {
+        all.push_back({pairing.space.pose_of(reversed.space.moving_from_fixed(found.pose)), 0});
       }
     }
-    ranking = weigh_all(run, pairings, found, options);
+    all = refine_finalists(run, pairing, std::move(all), refine);
   }
-  return ranking;
+  return shortlists;
 }
 
-void take_rival(std::vector<Finalist>& ranked, int pick) {
-  if (pick > 0 && pick >= std::ssize(ranked)) {
-    throw InputError(std::format("--pick {}: the search found {} rivals", pick,
-                                 std::max<std::ptrdiff_t>(std::ssize(ranked) - 1, 0)));
-  }
-  if (pick > 0) {
-    std::rotate(ranked.begin(), ranked.begin() + pick, ranked.begin() + pick + 1);
-  }
+bool is_in_doubt(const Ranking& ranking) {
+  return ranking.finalists.empty() ||
+         !doubts(measure_fit(ranking, ranking.finalists.front().pose)).empty();
 }
 
-void record(const Answer& answer, std::span<const Finalist> ranked, Result& result) {
+Answer unmoved(const Pairing& pairing) {
+  return {pairing, pairing.space.pose_of(compose(pairing.space.start, pairing.space.frame))};
+}
+
+Result result_of(const Answer& answer, const Ranking& ranking, const Evidence& evidence,
+                 Searched searched, const Schedule& schedule, Run& run) {
+  Result result;
   const PoseSpace& space = answer.pairing.space;
   result.moving_from_fixed = space.moving_from_fixed(answer.pose);
   result.frame = space.frame;
@@ -91,17 +86,34 @@ void record(const Answer& answer, std::span<const Finalist> ranked, Result& resu
       answer.pose.shear.unaryExpr([](double h) { return std::abs(h) < 1e-12 ? 0 : h; });
   std::ranges::transform(space.freedom.scale, result.scale_held.begin(), std::logical_not());
   result.metric = answer.metric;
-  for (const Finalist& finalist : ranked) {
-    if (&finalist == &ranked.front()) {
-      result.score = finalist.score;
-    } else {
-      result.rivals.push_back({finalist.moving_from_fixed(), finalist.score,
-                               finalist.distance_mm(result.moving_from_fixed)});
+
+  Judgement judgement = judge(evidence);
+  result.verdict = judgement.verdict;
+  result.reasons = std::move(judgement.reasons);
+  result.warnings = std::move(judgement.warnings);
+  result.overlap = evidence.overlap;
+  result.grid = std::move(searched.view.summary);
+  result.fitness = std::move(searched.view.fitness);
+  if (!ranking.finalists.empty()) {
+    const Finalist& leader = ranking.finalists.front();
+    result.score = leader.score;
+    for (const Finalist& rival : std::span(ranking.finalists).subspan(1)) {
+      result.rivals.push_back(
+          {rival.moving_from_fixed(), rival.score, rival.distance_mm(result.moving_from_fixed)});
+    }
+    if (schedule.search.keep_landscape) {
+      result.landscape = marked(std::move(searched.view.landscape).value_or(Landscape{}),
+                                *searched.leading, *leader.pairing, *leader.level, result);
     }
   }
+  result.device = run.backend().name();
+  result.seconds = run.finish();
+  return result;
 }
 
 }  // namespace
+
+void validate(const Options& options) { schedule_for(options); }
 
 std::shared_ptr<const PreparedScan> prepare(Backend& backend, const Scan& scan) {
   return std::make_shared<const PreparedScan>(backend, scan);
@@ -109,36 +121,23 @@ std::shared_ptr<const PreparedScan> prepare(Backend& backend, const Scan& scan) 
 
 Result register_scans(Backend& backend, const PreparedScan& fixed, const PreparedScan& moving,
                       const Options& options, const Monitor& monitor) {
-  validate(options);
+  const Schedule schedule = schedule_for(options);
   Run run(backend, monitor);
-  Result result;
-  const std::vector<Pairing> pairings = pairings_for(fixed, moving, options);
-  const Pairing* described = &pairings.front();
-  Ranking ranking = search(run, pairings, options, result, described);
-  take_rival(ranking.ranked, options.search.pick);
+  const std::vector<Pairing> pairings = make_pairings(fixed, moving, schedule.bounds);
 
-  run.begin("finish");
-  if (ranking.ranked.empty()) {
-    const Pairing& pairing = pairings.front();
-    record({pairing, pairing.space.pose_of(compose(pairing.space.start, pairing.space.frame))}, {},
-           result);
-    judge_empty(pairing, options, result);
-  } else {
-    const Finalist& winner = ranking.ranked.front();
-    const Metric unrefined =
-        options.search.grid ? grid_metric(options.search) : Metric::orientation;
-    const Answer answer = options.search.refine ? finish(run, winner, options)
-                                                : Answer{*winner.pairing, winner.pose, unrefined};
-    record(answer, ranking.ranked, result);
-    judge(answer, ranking.ranked, ranking.mirror_score, options, result);
-    if (options.search.keep_landscape) {
-      mark_landscape(*described, winner, result,
-                     result.landscape ? *result.landscape : result.landscape.emplace());
-    }
+  Searched searched = search_each(run, pairings, schedule);
+  Ranking ranking = rank(run, searched.shortlists, schedule.bounds, schedule.refine);
+  if (schedule.second_search && is_in_doubt(ranking)) {
+    ranking = rank(run, search_again(run, searched, *schedule.second_search, schedule.refine),
+                   schedule.bounds, schedule.refine);
   }
-  result.device = backend.name();
-  result.seconds = run.finish();
-  return result;
+  ranking = with_leader(std::move(ranking), schedule.refine.pick);
+
+  const Answer answer = ranking.finalists.empty()
+                            ? unmoved(pairings.front())
+                            : finish(run, ranking.finalists.front(), schedule.finish);
+  const Evidence evidence = measure(answer, ranking, schedule.finish);
+  return result_of(answer, ranking, evidence, std::move(searched), schedule, run);
 }
 
 }  // namespace ninefold

@@ -8,7 +8,6 @@
 #include "kernels/backend.h"
 #include "ninefold/error.h"
 #include "ninefold/result.h"
-#include "pipeline/refine/optimiser.h"
 
 namespace ninefold {
 
@@ -37,14 +36,10 @@ class Run {
     return [this](double fraction) { tick(fraction); };
   }
 
-  /// Climbs, answering a request to stop between rounds.
-  void climb(const PoseSpace& space, const Objective& objective, const Climb& limits,
-             std::vector<Candidate>& candidates) const {
-    const auto watched = [&](std::span<const Trial> trials) {
-      check_stop();
-      return objective(trials);
-    };
-    ninefold::climb(space, watched, limits, candidates);
+  void check_stop() const {
+    if (monitor_->stop.stop_requested()) {
+      throw Cancelled();
+    }
   }
 
   std::vector<StageTime> finish() {
@@ -53,12 +48,6 @@ class Run {
   }
 
  private:
-  void check_stop() const {
-    if (monitor_->stop.stop_requested()) {
-      throw Cancelled();
-    }
-  }
-
   void end_stage() {
     backend_->wait();
     const auto now = std::chrono::steady_clock::now();

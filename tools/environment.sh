@@ -16,8 +16,13 @@ create_without_conda() (
 create_environment() {
   local root=$1
   echo "Creating the environment in $root/.env. This takes a few minutes, once." >&2
-  # A build remembers the old compilers and libraries.
-  rm -rf "$root/.env" "$root/build"
+  if [[ -e $root/.env && ! -e $root/.env/.recipe && ! -d $root/.env/conda-meta ]]; then
+    echo "$root/.env is not an environment that ./run made. Move it elsewhere." >&2
+    exit 1
+  fi
+  # A build remembers the old compilers and libraries. Without these records it starts afresh, and
+  # anything else in build/ may be the user's.
+  rm -rf "$root/.env" "$root"/build/{CMakeCache.txt,CMakeFiles,build.ninja,.ninja_log,.ninja_deps}
   local where=(--prefix "$root/.env" --file "$root/environment.yml")
   if command -v micromamba >/dev/null; then
     micromamba create --yes "${where[@]}"

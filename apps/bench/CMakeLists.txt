@@ -2,5 +2,7 @@ find_package(hwy REQUIRED)
 
 add_executable(ninefold-bench main.cpp kernel_rates.cpp dot_peak.cpp)
 target_link_libraries(ninefold-bench PRIVATE
-  ninefold_io ninefold_pipeline ninefold_kernels hwy::hwy TBB::tbb)
-set_source_files_properties(dot_peak.cpp PROPERTIES COMPILE_DEFINITIONS ${NINEFOLD_SIMD_DEFINITION})
+  ninefold::ninefold ninefold_pipeline ninefold_kernels hwy::hwy TBB::tbb)
+set_target_properties(ninefold-bench PROPERTIES UNITY_BUILD ON)
+set_source_files_properties(dot_peak.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+  COMPILE_DEFINITIONS ${NINEFOLD_SIMD_DEFINITION})

@@ -34,9 +34,12 @@ Volume noise(Backend& backend, Int3 size) {
 
 void time_grid(Backend& backend, const PreparedScan& fixed, const PreparedScan& moving,
                Effort effort) {
-  const Pairing pairing = make_pairing(fixed, moving, {}, 0);
+  Options options;
+  options.search.effort = effort;
+  const Schedule schedule = schedule_for(options);
+  const Pairing pairing = make_pairing(fixed, moving, schedule.bounds, 0);
   const GridPlan plan =
-      plan_grid(pairing, density_for(effort)).value();  // NOLINT(*-optional-access)
+      plan_grid(pairing, schedule.search.density).value();  // NOLINT(*-optional-access)
   const CoarseFeatures features = coarse_features(backend, pairing, plan.step_mm);
   const ProductScorer score(backend, pairing, plan, features);
   Tile whole{.origin = {}, .size = plan.shape.box, .columns = {}};

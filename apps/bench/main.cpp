@@ -4,26 +4,25 @@
 #include <span>
 
 #include "apps/bench/measure.h"
+#include "ninefold/engine.h"
+#include "ninefold/files.h"
 #include "pipeline/device.h"
-#include "pipeline/io/image_file.h"
 #include "pipeline/registration.h"
 
 namespace ninefold::bench {
 namespace {
 
-/// From volumes in host memory to a result, on a warm back end.
-void time_library_call(Backend& backend, const Scan& fixed, const Scan& moving) {
+/// The public call, from volumes in host memory to a result, on a warm engine.
+void time_library_call(const Engine& engine, const Scan& fixed, const Scan& moving) {
   std::map<std::string, std::vector<double>> stages;
   const double whole = median_seconds([&] {
-    std::shared_ptr<const PreparedScan> first;
-    std::shared_ptr<const PreparedScan> second;
-    stages["prepare"].push_back(seconds_for([&] {
-      first = prepare(backend, fixed);
-      second = prepare(backend, moving);
-    }));
-    for (const StageTime& time : register_scans(backend, *first, *second, {}).seconds) {
+    Result result;
+    double rest = seconds_for([&] { result = engine.align(fixed, moving); });
+    for (const StageTime& time : result.seconds) {
       stages[time.stage].push_back(time.seconds);
+      rest -= time.seconds;
     }
+    stages["prepare"].push_back(rest);
   });
   report("library call", 1e3 * whole, "ms");
   for (auto& [stage, times] : stages) {
@@ -39,12 +38,12 @@ void run(std::span<char*> words) {
     device.threads = threads;
   }
   const std::shared_ptr<Backend> backend = open_backend(device);
-  const Scan fixed{io::read_image(words[2]).image};
-  const Scan moving{io::read_image(words[3]).image};
+  const Scan fixed{read_image(words[2]).image};
+  const Scan moving{read_image(words[3]).image};
   report("device", 0, backend_name(*backend));
   for (const std::string_view part : words.subspan(4)) {
     if (part == "call") {
-      time_library_call(*backend, fixed, moving);
+      time_library_call(Engine(device), fixed, moving);
     } else if (part == "grid") {
       time_grid(*backend, *prepare(*backend, fixed), *prepare(*backend, moving), Effort::normal);
       if (on_gpu) {

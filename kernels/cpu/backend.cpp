@@ -55,6 +55,9 @@ class CpuBackend final : public Backend {
   void map(const SamplePatchesJob& job) override {
     in_parallel(job.count, [&](Range patches) { simd_.sample_patches(job, patches); });
   }
+  void map(const EachPatchJob& job) override {
+    in_parallel(job.job.set.count, [&](Range patches) { simd_.each_patch(job, patches); });
+  }
   void map(const MaximaJob& job) override {
     const std::int64_t length = job.stride == 1 ? 1024 : 16;
     for_each(divide_up(job.count, length), [&](std::int64_t i) {

@@ -58,8 +58,9 @@ void direct(const DirectJob& job, Range candidates) {
       job, [&]<DirectScore Score, bool Masked>() { direct_as<Score, Masked>(job, candidates); });
 }
 
-void sample_patches(const SamplePatchesJob& job, Range patches) {
-  for (std::int64_t i = patches.begin; i < patches.end; ++i) {
+template <class Job>
+void each(const Job& job, Range items) {
+  for (std::int64_t i = items.begin; i < items.end; ++i) {
     job(i);
   }
 }
@@ -122,7 +123,8 @@ Simd loops() {
           .product = product_loops(),
           .stencils = stencil_loops(),
           .direct = direct,
-          .sample_patches = sample_patches,
+          .sample_patches = each<SamplePatchesJob>,
+          .each_patch = each<EachPatchJob>,
           .keep_samples = keep_samples,
           .orientation = sum<OrientationJob>,
           .correlation = sum<CorrelationJob>,

@@ -44,6 +44,7 @@ struct Simd {
   StencilLoops stencils;
   void (*direct)(const DirectJob&, Range candidates);
   void (*sample_patches)(const SamplePatchesJob&, Range patches);
+  void (*each_patch)(const EachPatchJob&, Range patches);
   void (*keep_samples)(const PatchSet&, const PatchPose&, Range patches, PatchSamples* out);
   OrientationJob::Sums (*orientation)(const OrientationJob&, const OrientationJob::Pose&, Range);
   PatchSums (*correlation)(const CorrelationJob&, const PatchPose&, Range);

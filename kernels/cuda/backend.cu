@@ -42,17 +42,17 @@ class CudaBackend final : public Backend {
       : name_("cuda:" + std::to_string(index) + " (" + device_name(index) + ")"),
         context_(std::make_shared<Context>(index)) {
     // Fails now, while the CPU is still an option, on a GPU too old for this build.
-    context_->launch({"starting a kernel", 1, 1}, probe_kernel);
+    context()->launch({"starting a kernel", 1, 1}, probe_kernel);
   }
 
   std::string name() const override { return name_; }
   std::int64_t memory_budget() const override {
-    return std::clamp<std::int64_t>(context().available_bytes() / 2, 32 << 20, 1280 << 20);
+    return std::clamp<std::int64_t>(context()->available_bytes() / 2, 32 << 20, 1280 << 20);
   }
   double direct_rate() const override { return 2e11; }
-  void wait() override { context().wait(); }
+  void wait() override { context()->wait(); }
   void read_bytes(const void* memory, void* host, std::size_t bytes) override {
-    context().read_bytes(memory, host, bytes);
+    context()->read_bytes(memory, host, bytes);
   }
 
   void filter(const FilterJob& job, const Taps& taps) override {
@@ -71,6 +71,9 @@ class CudaBackend final : public Backend {
   }
   void map(const SamplePatchesJob& job) override {
     for_each(context(), "sampling patches", job.count, job);
+  }
+  void map(const EachPatchJob& job) override {
+    for_each(context(), "scoring patches", job.job.set.count, job);
   }
   void map(const MaximaJob& job) override { for_each(context(), "maxima", job.count, job); }
 
@@ -97,7 +100,14 @@ class CudaBackend final : public Backend {
   }
 
  private:
-  Context& context() const { return context_->bound(); }
+  /// The context, with its GPU selected until the end of the statement.
+  struct Selected {
+    DeviceScope scope;
+    Context& context;
+    operator Context&() const { return context; }
+    Context* operator->() const { return &context; }
+  };
+  Selected context() const { return {context_->selected(), *context_}; }
 
   /// A launch cannot be watched, so it ticks once, before.
   template <class Job>
@@ -109,13 +119,13 @@ class CudaBackend final : public Backend {
   }
 
   std::shared_ptr<void> allocate_bytes(std::size_t bytes) override {
-    return context().allocate_bytes(bytes);
+    return context()->allocate_bytes(bytes);
   }
   std::shared_ptr<const void> share_bytes(std::shared_ptr<const void> host,
                                           std::size_t bytes) override {
-    std::shared_ptr<const void> memory = context().upload_bytes(host.get(), bytes);
+    std::shared_ptr<const void> memory = context()->upload_bytes(host.get(), bytes);
     if (bytes > std::size_t{1} << 20) {
-      context_->wait();  // A caller's own volume may be pinned, and then the copy only begins.
+      context()->wait();  // A caller's own volume may be pinned, and then the copy only begins.
     }
     return memory;
   }

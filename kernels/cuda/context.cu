@@ -4,6 +4,17 @@
 #include <string>
 
 namespace ninefold::cuda {
+namespace {
+
+/// The driver is not linked, so that the program starts without one.
+template <class Function>
+Function* driver_function(const char* name) {
+  void* found = nullptr;
+  cudaGetDriverEntryPointByVersion(name, &found, 12000, cudaEnableDefault);
+  return reinterpret_cast<Function*>(found);
+}
+
+}  // namespace
 
 void check(cudaError_t status, const char* doing) {
   if (status != cudaSuccess) {
@@ -13,8 +24,20 @@ void check(cudaError_t status, const char* doing) {
   }
 }
 
+DeviceScope::DeviceScope(int device) noexcept {
+  static const auto get_current = driver_function<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
+  get_current(&previous_);
+  cudaSetDevice(device);
+}
+
+DeviceScope::~DeviceScope() {
+  static const auto set_current = driver_function<decltype(cuCtxSetCurrent)>("cuCtxSetCurrent");
+  set_current(previous_);
+}
+
 Context::Context(int device) : device_(device) {
-  bound();
+  const DeviceScope scope = selected();
+  check(cudaSetDevice(device), "selecting the device");
   // A pool of our own, which keeps what it has been given: mapping memory costs milliseconds.
   cudaMemPoolProps properties{};
   properties.allocType = cudaMemAllocationTypePinned;
@@ -32,15 +55,10 @@ Context::Context(int device) : device_(device) {
 }
 
 Context::~Context() {
-  cudaSetDevice(device_);
+  const DeviceScope scope = selected();
   cudaStreamSynchronize(stream_);
   cudaStreamDestroy(stream_);
   cudaMemPoolDestroy(pool_);
-}
-
-Context& Context::bound() {
-  check(cudaSetDevice(device_), "selecting the device");
-  return *this;
 }
 
 std::int64_t Context::available_bytes() const {
@@ -72,7 +90,7 @@ std::shared_ptr<void> Context::allocate_bytes(std::size_t bytes) {
   if (status != cudaErrorMemoryAllocation) {
     check(status, "allocating memory");
     return {memory, [self = shared_from_this()](void* held) {
-              cudaSetDevice(self->device_);
+              const DeviceScope scope = self->selected();
               cudaFreeAsync(held, self->stream_);
             }};
   }
@@ -80,6 +98,7 @@ std::shared_ptr<void> Context::allocate_bytes(std::size_t bytes) {
   cudaGetLastError();
   check(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), "allocating memory");
   return {memory, [self = shared_from_this()](void* held) {
+            const DeviceScope scope = self->selected();
             cudaStreamSynchronize(self->stream_);
             cudaFreeHost(held);
           }};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cuda.h>
 #include <cuda_runtime.h>
 
 #include <cstdint>
@@ -14,6 +15,19 @@ namespace ninefold::cuda {
 /// Throws std::runtime_error, naming what was being done.
 void check(cudaError_t status, const char* doing);
 
+/// Makes a GPU the calling thread's, and then gives the thread back the CUDA context that it had,
+/// or none. Going back by the device's number would start a context on a GPU that nobody uses.
+class DeviceScope {
+ public:
+  explicit DeviceScope(int device) noexcept;
+  DeviceScope(const DeviceScope&) = delete;
+  DeviceScope& operator=(const DeviceScope&) = delete;
+  ~DeviceScope();
+
+ private:
+  CUcontext previous_ = nullptr;
+};
+
 /// One GPU's stream and memory pool. Work is queued on the stream, and memory returns to the pool
 /// in stream order, so a buffer may be dropped as soon as its last kernel has been launched.
 class Context : public std::enable_shared_from_this<Context> {
@@ -23,8 +37,8 @@ class Context : public std::enable_shared_from_this<Context> {
   Context& operator=(const Context&) = delete;
   ~Context();
 
-  /// Makes this GPU the calling thread's.
-  Context& bound();
+  /// Every other call needs one of these to be alive.
+  [[nodiscard]] DeviceScope selected() const { return DeviceScope(device_); }
   [[nodiscard]] cudaStream_t stream() const { return stream_; }
   [[nodiscard]] std::int64_t available_bytes() const;
   [[nodiscard]] std::size_t shared_bytes_per_block() const;

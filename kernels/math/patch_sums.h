@@ -102,6 +102,19 @@ struct CorrelationJob {
   };
 };
 
+/// out[i] = what patch i adds to the correlation score.
+struct EachPatchJob {
+  CorrelationJob job;
+  PatchPose pose;
+  PatchSums* out = nullptr;
+
+  NINEFOLD_SHARED void operator()(std::int64_t i) const {
+    CorrelationJob::Accumulator one;
+    one.add(job, pose, i);
+    out[i] = one.sums();
+  }
+};
+
 // A joint histogram has a row for each bin of the probe. The other image's value spreads over four
 // columns as a cubic B-spline, which makes the counts differentiable. Counts are fixed-point
 // integers, whose sum does not depend on the order of addition.

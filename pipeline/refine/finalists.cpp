@@ -1,10 +1,87 @@
 #include "pipeline/refine/finalists.h"
 
 #include <algorithm>
+#include <format>
 
-#include "pipeline/refine/refinement.h"
+#include "pipeline/refine/optimiser.h"
 
 namespace ninefold {
+namespace {
+
+/// Measures each candidate's local correlation. The serious ones climb on it first.
+std::vector<Finalist> refine_on_intensity(Run& run, const Pairing& pairing,
+                                          std::vector<Candidate> candidates,
+                                          const RefineSchedule& schedule) {
+  const PatchLevel& plan = schedule.intensity;
+  std::vector<Finalist> finalists;
+  finalists.reserve(candidates.size());
+  for (const Candidate& candidate : candidates) {
+    finalists.push_back({&pairing, candidate.pose, candidate.score, {}, nullptr});
+  }
+  if (candidates.empty()) {
+    return finalists;
+  }
+  const double step_mm =
+      std::max(pairing.resolution_mm(), pairing.radius_mm() / plan.steps_per_radius);
+  const auto level = std::make_shared<const IntensityLevel>(
+      run.backend(), pairing, pairing.reached_by(candidates, 8 * step_mm * pairing.other_per_probe),
+      step_mm, plan.patches);
+  std::erase_if(candidates, [&](const Candidate& candidate) {
+    return candidate.score <
+           std::min(schedule.serious_score * finalists.front().score, finalists.front().score);
+  });
+  if (schedule.climbs) {
+    climb(run, pairing.space, level->objective(scores_for(Metric::ncc)),
+          {plan.rounds,
+           level->step_mm(),
+           plan.tolerance * level->step_mm(),
+           {pairing.log_size, plan.prior, plan.prior}},
+          candidates);
+  }
+  std::vector<Trial> trials;
+  for (std::size_t i = 0; i < finalists.size(); ++i) {
+    finalists[i].level = level;
+    finalists[i].pose = i < candidates.size() ? candidates[i].pose : finalists[i].pose;
+    trials.push_back(trial_at(pairing.space, finalists[i].pose));
+  }
+  const std::vector<Correlation> correlations = level->correlations(trials);
+  for (std::size_t i = 0; i < finalists.size(); ++i) {
+    finalists[i].correlation = correlations[i];
+  }
+  return finalists;
+}
+
+/// Best first and distinct. Among those that tie for first place, the nearest to the start leads.
+std::vector<Finalist> in_order(std::vector<Finalist> finalists, const Affine& start,
+                               const RefineSchedule& schedule) {
+  std::ranges::stable_sort(finalists, std::greater(), &Finalist::score);
+  if (finalists.empty()) {
+    return finalists;
+  }
+  const auto tied_end = std::find_if(
+      finalists.begin() + 1, finalists.end(),
+      [&](const Finalist& f) { return f.score < schedule.tied_score * finalists.front().score; });
+  const auto first =
+      std::ranges::min_element(finalists.begin(), tied_end, {}, [&](const Finalist& f) {
+        // Only the start's own neighbourhood has a claim, and after it the start's handedness.
+        const double radii = f.distance_mm(start) / f.pairing->placed_radius_mm();
+        return std::min(radii, 2 * kSamePose) + (f.pairing->mirrored ? 1 : 0);
+      });
+  std::rotate(finalists.begin(), first, first + 1);
+  std::vector<Finalist> kept;
+  for (const Finalist& finalist : finalists) {
+    if (std::ssize(kept) < schedule.finalists.keep_most &&
+        std::ranges::none_of(kept, [&](const Finalist& better) {
+          return better.distance_mm(finalist.moving_from_fixed()) <
+                 kSamePose * better.pairing->placed_radius_mm();
+        })) {
+      kept.push_back(finalist);
+    }
+  }
+  return kept;
+}
+
+}  // namespace
 
 double Finalist::distance_mm(const Affine& other_moving_from_fixed) const {
   const PoseSpace& space = pairing->space;
@@ -15,72 +92,34 @@ double Finalist::distance_mm(const Affine& other_moving_from_fixed) const {
                       space.probe_centre_mm, space.probe_covariance_mm2);
 }
 
-std::vector<Finalist> refine_on_intensity(Run& run, const Pairing& pairing,
-                                          std::vector<Candidate> candidates, int rounds) {
-  constexpr double kSerious = 0.7;  // Of the best score.
-  std::vector<Finalist> finalists;
-  finalists.reserve(candidates.size());
-  for (const Candidate& candidate : candidates) {
-    finalists.push_back({&pairing, candidate.pose, candidate.score, {}, nullptr});
-  }
-  if (candidates.empty()) {
-    return finalists;
-  }
-  const double step_mm = std::max(pairing.resolution_mm(), pairing.radius_mm() / 28);
-  const auto level = std::make_shared<const IntensityLevel>(
-      run.backend(), pairing, pairing.reached_by(candidates, 8 * step_mm * pairing.other_per_probe),
-      step_mm, kCoarsePatches);
-  std::erase_if(candidates, [&](const Candidate& candidate) {
-    return candidate.score < std::min(kSerious * finalists.front().score, finalists.front().score);
-  });
-  if (rounds > 0) {
-    run.climb(pairing.space, level->objective(Metric::ncc),
-              {rounds, level->step_mm(), 0.03 * level->step_mm(), {pairing.log_size, 0.25, 0.25}},
-              candidates);
-  }
-  std::vector<Trial> trials;
-  trials.reserve(candidates.size());
-  for (const Candidate& candidate : candidates) {
-    trials.push_back(trial_at(pairing.space, candidate.pose));
-  }
-  const std::vector<Correlation> correlations = level->correlations(trials);
-  for (std::size_t i = 0; i < finalists.size(); ++i) {
-    finalists[i].level = level;
-    if (i < candidates.size()) {
-      finalists[i].pose = candidates[i].pose;
-      finalists[i].correlation = correlations[i];
+Ranking rank(Run& run, std::span<const Shortlist> shortlists, const Bounds& bounds,
+             const RefineSchedule& schedule) {
+  run.begin("weigh");
+  Ranking ranking;
+  for (const auto& [pairing, candidates] : shortlists) {
+    if (pairing->mirrored && bounds.mirror == Mirror::check) {
+      ranking.mirror_score =
+          std::max(ranking.mirror_score, candidates.empty() ? 0 : candidates.front().score);
+    } else {
+      std::ranges::move(refine_on_intensity(run, *pairing, candidates, schedule),
+                        std::back_inserter(ranking.finalists));
     }
   }
-  return finalists;
+  ranking.finalists = in_order(std::move(ranking.finalists), bounds.start, schedule);
+  return ranking;
 }
 
-std::vector<Finalist> rank(std::vector<Finalist> finalists, const Affine& start) {
-  constexpr double kTie = 0.98;  // Equal fits differ by this much through their sample points.
-  constexpr std::size_t kMost = 6;
-  std::ranges::stable_sort(finalists, std::greater(), &Finalist::score);
-  if (finalists.empty()) {
-    return finalists;
+Ranking with_leader(Ranking ranking, int pick) {
+  std::vector<Finalist>& all = ranking.finalists;
+  if (pick > 0 && pick >= std::ssize(all)) {
+    throw InputError(std::format("--pick {}: the search found {} rivals", pick,
+                                 std::max<std::ptrdiff_t>(std::ssize(all) - 1, 0)));
   }
-  const auto tied_end =
-      std::find_if(finalists.begin() + 1, finalists.end(),
-                   [&](const Finalist& f) { return f.score < kTie * finalists.front().score; });
-  const auto first =
-      std::ranges::min_element(finalists.begin(), tied_end, {}, [&](const Finalist& f) {
-        // Only the start's own neighbourhood has a claim, and after it the start's handedness.
-        const double radii = f.distance_mm(start) / f.pairing->placed_radius_mm();
-        return std::min(radii, 2 * kSamePose) + (f.pairing->mirrored ? 1 : 0);
-      });
-  std::rotate(finalists.begin(), first, first + 1);
-  std::vector<Finalist> kept;
-  for (const Finalist& finalist : finalists) {
-    if (kept.size() < kMost && std::ranges::none_of(kept, [&](const Finalist& better) {
-          return better.distance_mm(finalist.moving_from_fixed()) <
-                 kSamePose * better.pairing->placed_radius_mm();
-        })) {
-      kept.push_back(finalist);
-    }
+  if (pick > 0) {
+    std::rotate(all.begin(), all.begin() + pick, all.begin() + pick + 1);
+    ranking.is_picked = true;
   }
-  return kept;
+  return ranking;
 }
 
 }  // namespace ninefold

@@ -13,7 +13,7 @@ struct Finalist {
   const Pairing* pairing = nullptr;
   Pose pose;
   double score = 0;  ///< The orientation score, which ranks the finalists.
-  /// An independent opinion, from the intensities. Not taken for those far behind the best.
+  /// An independent opinion, from the intensities.
   Correlation correlation;
   std::shared_ptr<const IntensityLevel> level;  ///< Where that was measured.
 
@@ -22,11 +22,24 @@ struct Finalist {
   [[nodiscard]] double distance_mm(const Affine& other_moving_from_fixed) const;
 };
 
-/// Measures the local correlation of each serious candidate, after `rounds` of climbing on it.
-std::vector<Finalist> refine_on_intensity(Run& run, const Pairing& pairing,
-                                          std::vector<Candidate> candidates, int rounds);
+/// The best poses of one pairing on the orientation score, best first.
+struct Shortlist {
+  const Pairing* pairing = nullptr;
+  std::vector<Candidate> candidates;
 
-/// Best first and distinct. Among those that tie for first place, the nearest to the start leads.
-std::vector<Finalist> rank(std::vector<Finalist> finalists, const Affine& start);
+  [[nodiscard]] double best_score() const { return candidates.empty() ? 0 : candidates[0].score; }
+};
+
+struct Ranking {
+  std::vector<Finalist> finalists;  ///< The leader, and then its distinct rivals, best first.
+  double mirror_score = 0;          ///< Of the best reflection, if reflections are only checked.
+  bool is_picked = false;           ///< The caller chose the leader.
+};
+
+Ranking rank(Run& run, std::span<const Shortlist> shortlists, const Bounds& bounds,
+             const RefineSchedule& schedule);
+
+/// Puts rival `pick` first, counting from 1. Throws InputError if there is none.
+Ranking with_leader(Ranking ranking, int pick);
 
 }  // namespace ninefold

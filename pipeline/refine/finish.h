@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/refine/finalists.h"
+#include "pipeline/refine/optimiser.h"
 
 namespace ninefold {
 
@@ -8,11 +9,12 @@ struct Answer {
   Pairing pairing;  ///< With the freedom that was used.
   Pose pose;
   Metric metric = Metric::automatic;
-  std::array<bool, 3> weak_scale{};  ///< Axes held because the scans hardly constrain them.
+  Ending ending = Ending::converged;  ///< Of the last climb.
+  std::array<bool, 3> weak_scale{};   ///< Axes held because the scans hardly constrain them.
 };
 
 /// Places the winner precisely: on an intensity score, coarse to fine, down to the coarser scan's
 /// own voxels.
-Answer finish(Run& run, const Finalist& winner, const Options& options);
+Answer finish(Run& run, const Finalist& winner, const FinishSchedule& schedule);
 
 }  // namespace ninefold

@@ -118,8 +118,8 @@ class Climber {
 
 }  // namespace
 
-void climb(const PoseSpace& space, const Objective& objective, const Climb& limits,
-           std::vector<Candidate>& candidates) {
+std::vector<Ending> climb(const Run& run, const PoseSpace& space, const Objective& objective,
+                          const Climb& limits, std::vector<Candidate>& candidates) {
   const StepMatrix free = space.free_steps();
   std::vector<Climber> climbers;
   climbers.reserve(candidates.size());
@@ -130,6 +130,7 @@ void climb(const PoseSpace& space, const Objective& objective, const Climb& limi
   }
   std::vector<Trial> trials;
   for (int round = 0; round <= limits.rounds && !active.empty(); ++round) {
+    run.check_stop();
     trials.clear();
     for (const Climber* climber : active) {
       trials.push_back(climber->trial());
@@ -142,34 +143,11 @@ void climb(const PoseSpace& space, const Objective& objective, const Climb& limi
     }
     std::erase(active, nullptr);
   }
-}
-
-std::vector<Candidate> best_distinct(const PoseSpace& space, std::vector<Candidate> candidates,
-                                     double distance_mm, int count) {
-  std::ranges::stable_sort(candidates, std::greater(), &Candidate::score);
-  std::vector<Candidate> kept;
-  std::vector<Affine> placed;
-  for (const Candidate& candidate : candidates) {
-    if (std::ssize(kept) == count) {
-      break;
-    }
-    const Affine place = space.place(candidate.pose).other_from_point;
-    if (std::ranges::none_of(placed, [&](const Affine& better) {
-          return (place.translation() - better.translation()).squaredNorm() <
-                     distance_mm * distance_mm &&
-                 rms_distance(place, better, Vector3::Zero(), space.probe_covariance_mm2) <
-                     distance_mm;
-        })) {
-      kept.push_back(candidate);
-      placed.push_back(place);
-    }
+  std::vector<Ending> endings(candidates.size(), Ending::converged);
+  for (const Climber* climber : active) {
+    endings[climber - climbers.data()] = Ending::out_of_rounds;
   }
-  return kept;
-}
-
-Trial trial_at(const PoseSpace& space, const Pose& pose) {
-  const Placement placement = space.place(pose);
-  return {placement, placement.other_from_point};
+  return endings;
 }
 
 }  // namespace ninefold

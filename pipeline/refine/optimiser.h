@@ -1,26 +1,9 @@
 #pragma once
 
-#include <functional>
-#include <span>
-#include <vector>
-
-#include "transforms/pose.h"
+#include "pipeline/run.h"
+#include "pipeline/score/objective.h"
 
 namespace ninefold {
-
-struct Candidate {
-  Pose pose;
-  double score = 0;
-};
-
-/// A pose to score, and the pose that its climb began at.
-struct Trial {
-  Placement placement;
-  Affine anchor = Affine::Identity();
-};
-
-/// Scores many poses at once. Higher is better.
-using Objective = std::function<std::vector<PlacedScore>(std::span<const Trial>)>;
 
 /// Multiplies a score by exp(-common m^2 - uneven |d|^2), where m is the mean of the log scales
 /// about `centre`, and d is how they differ from that mean.
@@ -38,16 +21,11 @@ struct Climb {
   ScalePrior prior = {};
 };
 
+enum class Ending : std::uint8_t { converged, out_of_rounds };
+
 /// Takes each candidate to the nearest maximum by BFGS within a trust radius. All climb together:
 /// each round is one call of the objective, on those that have not finished.
-void climb(const PoseSpace& space, const Objective& objective, const Climb& limits,
-           std::vector<Candidate>& candidates);
-
-/// The best `count`, best first, leaving out any within `distance_mm` of a better one.
-std::vector<Candidate> best_distinct(const PoseSpace& space, std::vector<Candidate> candidates,
-                                     double distance_mm, int count);
-
-/// For scoring a pose where it stands.
-Trial trial_at(const PoseSpace& space, const Pose& pose);
+std::vector<Ending> climb(const Run& run, const PoseSpace& space, const Objective& objective,
+                          const Climb& limits, std::vector<Candidate>& candidates);
 
 }  // namespace ninefold

@@ -16,6 +16,8 @@ target_link_libraries(ninefold_report
   PRIVATE Freetype::Freetype PNG::PNG libjpeg-turbo::turbojpeg nlohmann_json::nlohmann_json
           simdutf::simdutf TBB::tbb)
 
+set_target_properties(ninefold_report PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
 # Defines a function of embedded.h, which returns the remaining arguments' files, joined.
 function(embed name)
   list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ REGEX "^page/")
@@ -25,6 +27,8 @@ function(embed name)
     DEPENDS embed.cmake ${ARGN}
     VERBATIM)
   target_sources(ninefold_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp
+    PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
 embed(page_html page/page.html)

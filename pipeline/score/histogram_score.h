@@ -14,6 +14,7 @@ struct HistogramScore {
 };
 
 using Counts = std::span<const std::uint64_t, kHistogramCells>;
+using HistogramScorer = HistogramScore (*)(Counts);
 
 /// (H(rows) + H(columns)) / H(both) - 1, so that independent images score zero.
 HistogramScore normalised_mutual_information(Counts counts);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
-#include "pipeline/score/histogram_score.h"
 #include "transforms/narrow.h"
 
 namespace ninefold {
@@ -28,15 +28,16 @@ WorkingImage at_step(Backend& backend, const PreparedScan& scan, const IndexBox&
   return smooth_image(backend, scan, region, pitch, 0.2 * step_mm);
 }
 
-std::vector<PlacedScore> totals(const std::vector<std::vector<IntensityLevel::Part>>& parts) {
-  std::vector<PlacedScore> scores(parts.size());
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    for (const IntensityLevel::Part& part : parts[i]) {
-      scores[i].value += part.score.value;
-      scores[i].by_affine += part.score.by_affine;
-    }
+/// Numbers the cubes of this edge that hold points, and gives each point its cube's number.
+std::vector<int> cubes_of(std::span<const Float3> points, double edge_mm) {
+  std::map<std::array<int, 3>, int> numbers;
+  std::vector<int> cubes;
+  for (const Float3 point : points) {
+    const Eigen::Array3i at = (widen(point).array() / edge_mm).floor().cast<int>();
+    cubes.push_back(numbers.try_emplace({at.x(), at.y(), at.z()}, static_cast<int>(numbers.size()))
+                        .first->second);
   }
-  return scores;
+  return cubes;
 }
 
 }  // namespace
@@ -56,8 +57,10 @@ IntensityLevel::IntensityLevel(Backend& backend, const Pairing& pairing,
   const IndexBox centres_region(region.min() + 1.5 * step, region.max() - 1.5 * step);
   const double spacing_mm =
       std::max(step_for_count(probe, centres_region, patch_count), 1.5 * step_mm);
-  const Buffer<const Float3> centres = backend.upload(
-      scatter_points(probe, centres_region, spacing_mm, pairing.space.probe_centre_mm));
+  std::vector<Float3> points =
+      scatter_points(probe, centres_region, spacing_mm, pairing.space.probe_centre_mm);
+  part_of_ = cubes_of(points, 5 * spacing_mm);  // Patches further apart pull independently.
+  const Buffer<const Float3> centres = backend.upload(std::move(points));
   const double volume_mm3 =
       centres_region.sizes().cwiseMax(1).prod() * std::pow(probe.voxel_mm(), 3);
   share_per_patch_ =
@@ -92,89 +95,77 @@ std::vector<PatchPose> IntensityLevel::patch_poses(std::span<const Trial> trials
   return poses;
 }
 
-std::vector<std::vector<IntensityLevel::Part>> IntensityLevel::in_parts(
-    std::span<const PatchSums> sums, std::size_t trials) const {
-  std::vector<std::vector<Part>> parts(trials);
+void IntensityLevel::add(const PatchSums& sums, double weight, PlacedScore& score) const {
+  Eigen::Matrix<double, 3, 4> by_index;
+  by_index << widen(sums.slope.linear), widen(sums.slope.shift);
+  score.value += weight * sums.score;
+  score.by_affine += weight * (index_from_other_.linear().transpose() * by_index);
+}
+
+CorrelationJob IntensityLevel::correlation_job() const {
+  // Of the window. A higher floor favours strong edges, and biases.
+  constexpr float kNoise = 0.003F;
+  return {.set = set_, .noise_variance = kNoise * kNoise, .trust = 0.85F};
+}
+
+std::vector<PlacedScore> IntensityLevel::correlation_parts(const Trial& trial) const {
+  const Buffer<PatchSums> each = backend_->allocate<PatchSums>(set_.count);
+  backend_->map(EachPatchJob{correlation_job(), patch_poses({&trial, 1}).front(), each.data()});
+  const std::vector<PatchSums> sums = backend_->download(each);
+  std::vector<PlacedScore> parts;
   for (std::size_t i = 0; i < sums.size(); ++i) {
-    Part& part = parts[i / (sums.size() / trials)].emplace_back();
-    part.score.value = sums[i].score;
-    part.score.by_affine.leftCols<3>() = widen(sums[i].slope.linear);
-    part.score.by_affine.col(3) = widen(sums[i].slope.shift);
-    part.score.by_affine = index_from_other_.linear().transpose() * part.score.by_affine;
-    part.patches = sums[i].weight;
+    parts.resize(std::max<std::size_t>(parts.size(), part_of_[i] + 1));
+    add(sums[i], 1, parts[part_of_[i]]);
   }
   return parts;
 }
 
-std::vector<std::vector<IntensityLevel::Part>> IntensityLevel::correlation_parts(
-    std::span<const Trial> trials) const {
-  return correlation_parts(patch_poses(trials));
-}
-
-std::vector<std::vector<IntensityLevel::Part>> IntensityLevel::correlation_parts(
-    std::span<const PatchPose> poses) const {
-  constexpr float kNoise =
-      0.003F;  // Of the window. A higher floor favours strong edges, and biases.
-  const CorrelationJob job{.set = set_, .noise_variance = kNoise * kNoise, .trust = 0.85F};
-  return in_parts(backend_->sum(job, poses), poses.size());
-}
-
-std::vector<PlacedScore> IntensityLevel::histogram_scores(std::span<const PatchPose> poses,
-                                                          Metric metric) const {
+void IntensityLevel::add_histograms(std::span<const PatchPose> poses, HistogramScorer scorer,
+                                    double weight, std::span<PlacedScore> scores) const {
   const std::vector<std::uint64_t> counts = backend_->histograms(set_, poses);
   std::vector<HistogramSlopeJob::Pose> tables;
-  std::vector<double> values;
   for (std::size_t i = 0; i < poses.size(); ++i) {
-    const Counts histogram(&counts[i * kHistogramCells], kHistogramCells);
-    const HistogramScore score = metric == Metric::cr ? correlation_ratio(histogram)
-                                                      : normalised_mutual_information(histogram);
+    const HistogramScore score = scorer(Counts(&counts[i * kHistogramCells], kHistogramCells));
     tables.push_back({poses[i], score.by_count});
-    values.push_back(score.value);
+    scores[i].value += weight * score.value;
   }
-  std::vector<PlacedScore> scores =
-      totals(in_parts(backend_->sum(HistogramSlopeJob{set_}, tables), poses.size()));
-  for (std::size_t i = 0; i < scores.size(); ++i) {
-    scores[i].value = values[i];
+  const std::vector<PatchSums> sums = backend_->sum(HistogramSlopeJob{set_}, tables);
+  for (std::size_t i = 0; i < sums.size(); ++i) {
+    add(sums[i], weight, scores[i * poses.size() / sums.size()]);
   }
-  return scores;
 }
 
 std::vector<Correlation> IntensityLevel::correlations(std::span<const Trial> trials) const {
-  std::vector<Correlation> result;
-  for (const std::vector<Part>& parts : correlation_parts(trials)) {
-    double sum = 0;
-    double patches = 0;
-    for (const Part& part : parts) {
-      sum += part.score.value;
-      patches += part.patches;
-    }
-    result.push_back({sum * share_per_patch_, sum / (patches + 1), patches});
+  const std::vector<PatchSums> sums = backend_->sum(correlation_job(), patch_poses(trials));
+  std::vector<Correlation> result(trials.size());
+  for (std::size_t i = 0; i < sums.size(); ++i) {
+    Correlation& correlation = result[i * trials.size() / sums.size()];
+    correlation.total += sums[i].score;
+    correlation.patches += sums[i].weight;
+  }
+  for (Correlation& correlation : result) {
+    correlation.mean = correlation.total / (correlation.patches + 1);
+    correlation.total *= share_per_patch_;
   }
   return result;
 }
 
-Objective IntensityLevel::objective(Metric metric) const {
-  return [this, metric](std::span<const Trial> trials) {
+Objective IntensityLevel::objective(const Scores& scores, double weight) const {
+  return [this, scores, weight](std::span<const Trial> trials) {
     std::vector<PatchPose> poses = patch_poses(trials);
-    if (metric == Metric::ncc) {
-      return totals(correlation_parts(poses));
+    std::vector<PlacedScore> result(trials.size());
+    Buffer<PatchSamples> kept;
+    if (scores.histogram != nullptr) {
+      kept = backend_->keep_samples(set_, poses);
+      add_histograms(poses, scores.histogram, weight, result);
     }
-    const Buffer<PatchSamples> kept = backend_->keep_samples(set_, poses);
-    return histogram_scores(poses, metric);
-  };
-}
-
-Objective IntensityLevel::blend(double nmi_weight) const {
-  return [this, nmi_weight](std::span<const Trial> trials) {
-    std::vector<PatchPose> poses = patch_poses(trials);
-    const Buffer<PatchSamples> kept = backend_->keep_samples(set_, poses);
-    std::vector<PlacedScore> scores = totals(correlation_parts(poses));
-    const std::vector<PlacedScore> more = histogram_scores(poses, Metric::nmi);
-    for (std::size_t i = 0; i < scores.size(); ++i) {
-      scores[i].value += nmi_weight * more[i].value;
-      scores[i].by_affine += nmi_weight * more[i].by_affine;
+    if (scores.correlation) {
+      const std::vector<PatchSums> sums = backend_->sum(correlation_job(), poses);
+      for (std::size_t i = 0; i < sums.size(); ++i) {
+        add(sums[i], 1, result[i * trials.size() / sums.size()]);
+      }
     }
-    return scores;
+    return result;
   };
 }
 

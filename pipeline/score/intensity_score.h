@@ -1,13 +1,10 @@
 #pragma once
 
 #include "pipeline/scan/working_volume.h"
+#include "pipeline/score/metric.h"
 #include "pipeline/score/pairing.h"
 
 namespace ninefold {
-
-/// How many patches a level has on the way down, and at the last.
-inline constexpr int kCoarsePatches = 5000;
-inline constexpr int kFinePatches = 14000;
 
 /// The local correlation score at one pose.
 struct Correlation {
@@ -25,36 +22,29 @@ class IntensityLevel {
                  double step_mm, int patch_count,
                  const std::optional<IndexBox>& probe_region = std::nullopt);
 
-  /// For ncc, cr or nmi. It must not outlive the level.
-  [[nodiscard]] Objective objective(Metric metric) const;
-  /// ncc plus this many times nmi.
-  [[nodiscard]] Objective blend(double nmi_weight) const;
+  /// Local correlation, a function of the joint histogram times `weight`, or their sum. It must
+  /// not outlive the level.
+  [[nodiscard]] Objective objective(const Scores& scores, double weight = 1) const;
 
   [[nodiscard]] std::vector<Correlation> correlations(std::span<const Trial> trials) const;
   /// The distance between a patch's points, in the other scan's millimetres.
   [[nodiscard]] double step_mm() const { return step_mm_; }
 
-  /// The correlation score in parts, each from one neighbourhood of the probe, by [trial][part].
-  struct Part {
-    PlacedScore score;
-    double patches = 0;  ///< How many have contrast in both scans.
-  };
-  [[nodiscard]] std::vector<std::vector<Part>> correlation_parts(
-      std::span<const Trial> trials) const;
+  /// The correlation score in parts, each from one neighbourhood of the probe.
+  [[nodiscard]] std::vector<PlacedScore> correlation_parts(const Trial& trial) const;
 
  private:
   [[nodiscard]] std::vector<PatchPose> patch_poses(std::span<const Trial> trials) const;
-  [[nodiscard]] std::vector<std::vector<Part>> in_parts(std::span<const PatchSums> sums,
-                                                        std::size_t trials) const;
-  [[nodiscard]] std::vector<std::vector<Part>> correlation_parts(
-      std::span<const PatchPose> poses) const;
-  [[nodiscard]] std::vector<PlacedScore> histogram_scores(std::span<const PatchPose> poses,
-                                                          Metric metric) const;
+  void add(const PatchSums& sums, double weight, PlacedScore& score) const;
+  void add_histograms(std::span<const PatchPose> poses, HistogramScorer scorer, double weight,
+                      std::span<PlacedScore> scores) const;
+  [[nodiscard]] CorrelationJob correlation_job() const;
 
   Backend* backend_;
   double step_mm_;
   double share_per_patch_ = 0;
   Buffer<Patch> patches_;
+  std::vector<int> part_of_;  ///< For each patch.
   WorkingImage other_;
   Affine index_from_other_;
   PatchSet set_;

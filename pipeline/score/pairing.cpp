@@ -5,7 +5,6 @@
 
 #include "pipeline/scan/working_volume.h"
 #include "transforms/narrow.h"
-#include "transforms/rotation.h"
 
 namespace ninefold {
 namespace {
@@ -33,33 +32,17 @@ IndexBox Pairing::reached_by(std::span<const Candidate> candidates, double margi
   return around(*other, reached, margin_mm);
 }
 
-Freedom freedom_of(const Model& model) {
-  Freedom freedom{.scale = {},
-                  .one_scale = model.dof == 7,
-                  .shear = false,  // Shear is freed only for the last refinement.
-                  .min_log_scale = std::log(model.min_scale),
-                  .max_log_scale = std::log(model.max_scale),
-                  .max_rotation_rad = std::nullopt,
-                  .max_translation_mm = model.max_translation_mm};
-  for (int axis = 0; axis < 3; ++axis) {
-    freedom.scale[axis] = model.dof > 6 && !model.lock_scale[axis];
-  }
-  if (model.max_rotation_deg) {
-    freedom.max_rotation_rad = *model.max_rotation_deg * kRadiansPerDegree;
-  }
-  return freedom;
-}
-
-Pairing make_pairing(const PreparedScan& fixed, const PreparedScan& moving, const Model& model,
+Pairing make_pairing(const PreparedScan& fixed, const PreparedScan& moving, const Bounds& bounds,
                      double log_size) {
-  const Frame frame = frame_of(fixed.grid(), moving.grid(), model.scale_axes);
-  Parameters start = decompose(model.start, frame);
+  const Frame frame = frame_of(fixed.grid(), moving.grid(), bounds.scale_axes);
+  Parameters start = decompose(bounds.start, frame);
   // So that a rigid start has scales of exactly 1.
   start.scale = (start.scale * 0x1p40).array().round() * 0x1p-40;
-  if (model.dof < 12) {
+  if (!bounds.freedom.shear) {
     start.shear.setZero();
   }
-  const Freedom freedom = freedom_of(model);
+  Freedom freedom = bounds.freedom;
+  freedom.shear = false;  // It is freed only for the finish.
   const auto fitted = static_cast<double>(std::ranges::count(freedom.scale, true));
   const double size = std::cbrt(std::abs(start.scale.prod())) * std::exp(log_size * fitted / 3);
   const bool probe_is_moving = moving.anatomy().radius_mm / size < fixed.anatomy().radius_mm;
@@ -93,10 +76,11 @@ Pairing swapped(Pairing pairing) {
 }
 
 std::vector<Pairing> make_pairings(const PreparedScan& fixed, const PreparedScan& moving,
-                                   const Model& model) {
-  const Freedom all = freedom_of(model);
-  const double span =
-      std::ranges::count(all.scale, true) == 0 ? 0 : all.max_log_scale - all.min_log_scale;
+                                   const Bounds& bounds) {
+  const Freedom& all = bounds.freedom;
+  const double span = !bounds.splits_sizes || std::ranges::count(all.scale, true) == 0
+                          ? 0
+                          : all.max_log_scale - all.min_log_scale;
   const int sizes = span <= 2 * kScaleReach ? 1 : static_cast<int>(std::ceil(span / kScaleReach));
   std::vector<Pairing> pairings;
   for (int i = 0; i < sizes; ++i) {
@@ -104,7 +88,7 @@ std::vector<Pairing> make_pairings(const PreparedScan& fixed, const PreparedScan
         all.min_log_scale + (i + 0.5) * (all.max_log_scale - all.min_log_scale) / sizes;
     // The starting scale itself is the likeliest, so the grid nearest to it is centred on it.
     Pairing pairing =
-        make_pairing(fixed, moving, model, std::abs(log_size) < 0.05 || span == 0 ? 0 : log_size);
+        make_pairing(fixed, moving, bounds, std::abs(log_size) < 0.05 || span == 0 ? 0 : log_size);
     if (sizes > 1) {
       // Features are made for one size, and far from it a pose would only fit them by accident.
       Freedom& freedom = pairing.space.freedom;
@@ -112,7 +96,7 @@ std::vector<Pairing> make_pairings(const PreparedScan& fixed, const PreparedScan
       freedom.max_log_scale = std::min(freedom.max_log_scale, log_size + 1.25 * kScaleReach);
     }
     pairings.push_back(pairing);
-    if (model.mirror != Mirror::off) {
+    if (bounds.mirror != Mirror::off) {
       pairings.push_back(mirrored(pairing));
     }
   }

@@ -3,9 +3,9 @@
 #include <span>
 #include <vector>
 
-#include "ninefold/options.h"
-#include "pipeline/refine/optimiser.h"
 #include "pipeline/scan/prepared_scan.h"
+#include "pipeline/schedule.h"
+#include "pipeline/score/objective.h"
 
 namespace ninefold {
 
@@ -34,10 +34,7 @@ struct Pairing {
   [[nodiscard]] IndexBox reached_by(std::span<const Candidate> candidates, double margin_mm) const;
 };
 
-/// All that the model allows, as bounds on a pose.
-Freedom freedom_of(const Model& model);
-
-Pairing make_pairing(const PreparedScan& fixed, const PreparedScan& moving, const Model& model,
+Pairing make_pairing(const PreparedScan& fixed, const PreparedScan& moving, const Bounds& bounds,
                      double log_size);
 /// The same with the other handedness.
 Pairing mirrored(Pairing pairing);
@@ -46,6 +43,6 @@ Pairing swapped(Pairing pairing);
 
 /// Pairings that together cover the model's scale range and, if asked for, its reflections.
 std::vector<Pairing> make_pairings(const PreparedScan& fixed, const PreparedScan& moving,
-                                   const Model& model);
+                                   const Bounds& bounds);
 
 }  // namespace ninefold

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <format>
 
+#include "pipeline/score/metric.h"
 #include "pipeline/score/orientation_score.h"
-#include "pipeline/search/planner.h"
 #include "pipeline/search/projections.h"
 #include "transforms/narrow.h"
 #include "transforms/rotation.h"
@@ -15,15 +15,7 @@ namespace {
 
 using AxisTriple = std::array<GridAxis, 3>;
 
-constexpr double kMostCandidates = 1e11;
-constexpr double kMostNodes = 8e6;  // Of translations, and of rotations x dilations.
-constexpr double kMostKept = 2.5e8;
 constexpr double kMostSeconds = 3600;
-
-double node_count(const AxisTriple& axes) {
-  return static_cast<double>(axes[0].count) * static_cast<double>(axes[1].count) *
-         static_cast<double>(axes[2].count);
-}
 
 double node_value(const GridAxis& axis, std::int64_t node) {
   return axis.first + (axis.last - axis.first) * static_cast<double>(node) /
@@ -122,11 +114,8 @@ void sample_orientations(Backend& backend, const Pairing& pairing, double step_m
       narrow(sampled.features.grid.world_from_index.inverse() * shift_by(centre));
 }
 
-Sampled sample_scans(Backend& backend, const Pairing& pairing, const ExplicitGrid& grid,
-                     const Search& search) {
-  constexpr std::array kScores{DirectScore::ncc, DirectScore::orientation, DirectScore::ncc,
-                               DirectScore::cr, DirectScore::nmi};
-  constexpr std::array kStepsPerRadius{5.0, 7.0, 11.0};
+Sampled sample_scans(Backend& backend, const Pairing& pairing, const SearchSchedule& search) {
+  const ExplicitGrid& grid = search.grid;
   constexpr double kMostSamples = 1e5;
   const PoseSpace& space = pairing.space;
   Sampled sampled;
@@ -141,13 +130,13 @@ Sampled sample_scans(Backend& backend, const Pairing& pairing, const ExplicitGri
                     space.stretch({.shear = space.start.shear}));
   job.stretch_first = space.frame.scale_axes == ScaleAxes::fixed;
   job.reflection = narrow_linear(space.reflection());
-  job.score = kScores.at(static_cast<int>(search.metric));
+  job.score = scores_for(search.grid_metric).direct;
 
   const double moving_per_fixed =
       space.probe_is_moving ? 1 / pairing.other_per_probe : pairing.other_per_probe;
   const double radius_mm = space.probe_is_moving ? pairing.placed_radius_mm() : pairing.radius_mm();
   const PreparedScan& fixed = pairing.fixed();
-  const double step_mm = std::max({radius_mm / kStepsPerRadius.at(static_cast<int>(search.effort)),
+  const double step_mm = std::max({radius_mm / search.grid_steps_per_radius,
                                    step_for_count(fixed, fixed.anatomy().bounds, kMostSamples),
                                    pairing.moving().anatomy().radius_mm / moving_per_fixed / 40});
   (job.score == DirectScore::orientation ? sample_orientations : sample_intensities)(
@@ -181,47 +170,11 @@ void copy_tile(const std::vector<float>& scores, const Tile& tile, Int3 box,
 
 }  // namespace
 
-void validate_grid(const ExplicitGrid& grid, const Options& options) {
-  for (const AxisTriple* axes : {&grid.rotation_deg, &grid.translation_mm, &grid.scale}) {
-    for (const GridAxis& axis : *axes) {
-      if (axis.count < 1 || !std::isfinite(axis.first) || !std::isfinite(axis.last)) {
-        throw InputError("--grid: each axis needs finite values and at least one node");
-      }
-    }
-  }
-  const Freedom freedom = freedom_of(options.model);
-  for (int i = 0; i < 3; ++i) {
-    const GridAxis& axis = grid.scale[i];
-    if (axis.first <= 0 || axis.last <= 0) {
-      throw InputError(std::format("--grid: s{} must be above 0; 1 is no change", "xyz"[i]));
-    }
-    if ((axis.count > 1 || axis.first != 1) && (!freedom.scale[i] || freedom.one_scale)) {
-      throw InputError(
-          std::format("--grid varies s{}, which --dof or --lock-scale does not allow", "xyz"[i]));
-    }
-  }
-  const double rows = node_count(grid.rotation_deg) * node_count(grid.scale);
-  const double columns = node_count(grid.translation_mm);
-  const auto limit = [](double count, double most, std::string_view what) {
-    if (count > most) {
-      throw InputError(std::format("--grid has {:.3g} {}, and the limit is {:.3g}. Use fewer nodes",
-                                   count, what, most));
-    }
-  };
-  limit(rows * columns, kMostCandidates, "candidates");
-  limit(rows, kMostNodes, "rotations x dilations");
-  limit(columns, kMostNodes, "translations");
-  if (options.search.keep_fitness) {
-    limit(rows * columns, kMostKept, "scores for --out-fitness");
-  }
-}
-
-std::vector<Candidate> search_explicit_grid(Run& run, const Pairing& pairing,
-                                            const ExplicitGrid& grid, const Search& search,
-                                            Result* result) {
+GridPeaks search_explicit_grid(Run& run, const Pairing& pairing, const SearchSchedule& search) {
+  const ExplicitGrid& grid = search.grid;
   Backend& backend = run.backend();
   run.begin("features");
-  const Sampled sampled = sample_scans(backend, pairing, grid, search);
+  const Sampled sampled = sample_scans(backend, pairing, search);
   const std::int64_t candidates = candidate_count(sampled.job.axes);
   const double most =
       kMostSeconds * backend.direct_rate() / static_cast<double>(sampled.job.sample_count);
@@ -237,8 +190,8 @@ std::vector<Candidate> search_explicit_grid(Run& run, const Pairing& pairing,
                         box_neighbours(counts(grid.scale)),
                         counts(grid.translation_mm),
                         {}};
-  const bool draws = result != nullptr && search.keep_landscape;
-  const bool keeps = result != nullptr && search.keep_fitness;
+  const bool draws = search.keep_landscape;
+  const bool keeps = search.keep_fitness;
   Projections projections;
   const Inspector project = draws ? projecting(backend, shape, projections) : Inspector();
   std::vector<float> whole(keeps ? candidates : 0);
@@ -260,21 +213,18 @@ std::vector<Candidate> search_explicit_grid(Run& run, const Pairing& pairing,
   };
   std::vector<Candidate> peaks;
   for (const Peak& peak : search_peaks(
-           backend, shape,
-           {0, density_for(search.effort).peaks, backend.memory_budget(), 0, score, inspect},
+           backend, shape, {0, search.grid_peaks, backend.memory_budget(), 0, score, inspect},
            run.ticker())) {
     peaks.push_back({pose_at(pairing.space, grid, peak.node), peak.score});
   }
 
-  if (result != nullptr) {
-    result->grid = {describe_axes(grid), sampled.job.sample_count, candidates};
-  }
+  GridView view;
+  view.summary = {describe_axes(grid), sampled.job.sample_count, candidates};
   if (keeps) {
     constexpr std::array kNames{"orientation cosine", "correlation", "correlation ratio",
                                 "normalised mutual information, less 1"};
-    result->fitness = {
-        std::format("{} at every node", kNames.at(static_cast<int>(sampled.job.score))),
-        result->grid.axes, std::move(whole), std::nullopt};
+    view.fitness = {std::format("{} at every node", kNames.at(static_cast<int>(sampled.job.score))),
+                    view.summary.axes, std::move(whole), std::nullopt};
   }
   if (draws) {
     const PoseSpace& space = pairing.space;
@@ -292,9 +242,9 @@ std::vector<Candidate> search_explicit_grid(Run& run, const Pairing& pairing,
                  [&](std::int64_t i) {
                    return pose_at(space, grid, {middle.rotation, middle.dilation, i}).position_mm;
                  }},
-                result->landscape.emplace());
+                view.landscape.emplace());
   }
-  return peaks;
+  return {std::move(peaks), std::move(view)};
 }
 
 }  // namespace ninefold

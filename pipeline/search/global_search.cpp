@@ -22,6 +22,39 @@ RotationNode rotation_node(const PoseSpace& space, const Matrix3& rotation,
           narrow_linear(index_from_probe * left), narrow_linear(right * other_from_sample)};
 }
 
+GridView view_of(const Pairing& pairing, const GridPlan& plan, const Projections& projections,
+                 const SearchSchedule& search) {
+  GridView view;
+  const GridShape& shape = plan.shape;
+  view.summary = {.axes = {{"translations", shape.translation_count(), {}},
+                           {"dilations", shape.dilations.count, {}},
+                           {"rotations", shape.rotations.count, {}}},
+                  .samples = std::ssize(plan.samples),
+                  .candidates = plan.candidate_count()};
+  if (search.keep_landscape) {
+    draw_clouds(projections, shape,
+                {[&](std::int64_t i) -> Vector3 {
+                   return vector_from_rotation(plan.rotations[i]) / kRadiansPerDegree;
+                 },
+                 [&](std::int64_t i) -> Vector3 {
+                   return pairing.space.start.scale.array() * plan.log_scales[i].array().exp();
+                 },
+                 [&](std::int64_t i) { return plan.pose_at({.translation = i}).position_mm; }},
+                view.landscape.emplace());
+  }
+  if (search.keep_fitness) {
+    const bool in_fixed = pairing.space.probe_is_moving;
+    view.fitness = {
+        .description = std::format("orientation score: the best over all rotations and dilations, "
+                                   "at each place in the {} scan for the centre of the {} scan",
+                                   in_fixed ? "fixed" : "moving", in_fixed ? "moving" : "fixed"),
+        .axes = {{"i", shape.box.x, {}}, {"j", shape.box.y, {}}, {"k", shape.box.z, {}}},
+        .values = projections.by_cell,
+        .grid = Grid{{shape.box.x, shape.box.y, shape.box.z}, plan.other_from_cell}};
+  }
+  return view;
+}
+
 }  // namespace
 
 CoarseFeatures coarse_features(Backend& backend, const Pairing& pairing, double step_mm) {
@@ -94,9 +127,13 @@ void ProductScorer::operator()(const Tile& tile, float* fitness, const Tick& tic
       tick);
 }
 
-std::vector<Candidate> search_grid(Backend& backend, const Pairing& pairing, const GridPlan& plan,
-                                   const CoarseFeatures& features, int count, const Tick& tick,
-                                   Projections* projections) {
+GridPeaks search_grid(Run& run, const Pairing& pairing, const GridPlan& plan,
+                      const CoarseFeatures& features, const SearchSchedule& schedule) {
+  Backend& backend = run.backend();
+  // The more places there are for a small probe, the more false peaks outrank the true one.
+  const double places = static_cast<double>(plan.shape.translation_count()) /
+                        std::pow(pairing.radius_mm() / plan.step_mm, 3);
+  const int count = static_cast<int>(schedule.density.peaks * std::clamp(places / 30, 1.0, 4.0));
   const PoseSpace& space = pairing.space;
   PeakSearch search{.floor = 0,
                     .room = count * (space.freedom.max_translation_mm ? 64L : 4L),
@@ -104,51 +141,23 @@ std::vector<Candidate> search_grid(Backend& backend, const Pairing& pairing, con
                     .extra_bytes_per_column = kProductBytesPerSample * std::ssize(plan.samples),
                     .score = ProductScorer(backend, pairing, plan, features),
                     .inspect = {}};
-  if (projections != nullptr) {
-    search.inspect = projecting(backend, plan.shape, *projections);
+  Projections projections;
+  if (schedule.keep_landscape || schedule.keep_fitness) {
+    search.inspect = projecting(backend, plan.shape, projections);
   }
   constexpr double kDistinct = 0.35;  // Of the radius: peaks any closer climb to the same pose.
   const double pitch_mm = plan.step_mm * pairing.other_per_probe;
   std::vector<Candidate> candidates;
-  for (const Peak& peak : search_peaks(backend, plan.shape, search, tick)) {
+  for (const Peak& peak : search_peaks(backend, plan.shape, search, run.ticker())) {
     const Pose pose = plan.pose_at(peak.node);
     const Pose allowed = space.confined(pose);
     if ((allowed.position_mm - pose.position_mm).norm() <= 1.5 * pitch_mm) {
       candidates.push_back({allowed, peak.score});
     }
   }
-  return best_distinct(space, std::move(candidates), kDistinct * pairing.placed_radius_mm(), count);
-}
-
-void describe_grid(const Pairing& pairing, const GridPlan& plan, const Projections& projections,
-                   const Search& search, Result& result) {
-  const GridShape& shape = plan.shape;
-  result.grid = {.axes = {{"translations", shape.translation_count(), {}},
-                          {"dilations", shape.dilations.count, {}},
-                          {"rotations", shape.rotations.count, {}}},
-                 .samples = std::ssize(plan.samples),
-                 .candidates = plan.candidate_count()};
-  if (search.keep_landscape) {
-    draw_clouds(projections, shape,
-                {[&](std::int64_t i) -> Vector3 {
-                   return vector_from_rotation(plan.rotations[i]) / kRadiansPerDegree;
-                 },
-                 [&](std::int64_t i) -> Vector3 {
-                   return pairing.space.start.scale.array() * plan.log_scales[i].array().exp();
-                 },
-                 [&](std::int64_t i) { return plan.pose_at({.translation = i}).position_mm; }},
-                result.landscape.emplace());
-  }
-  if (search.keep_fitness) {
-    const bool in_fixed = pairing.space.probe_is_moving;
-    result.fitness = {
-        .description = std::format("orientation score: the best over all rotations and dilations, "
-                                   "at each place in the {} scan for the centre of the {} scan",
-                                   in_fixed ? "fixed" : "moving", in_fixed ? "moving" : "fixed"),
-        .axes = {{"i", shape.box.x, {}}, {"j", shape.box.y, {}}, {"k", shape.box.z, {}}},
-        .values = projections.by_cell,
-        .grid = Grid{{shape.box.x, shape.box.y, shape.box.z}, plan.other_from_cell}};
-  }
+  return {
+      best_distinct(space, std::move(candidates), kDistinct * pairing.placed_radius_mm(), count),
+      view_of(pairing, plan, projections, schedule)};
 }
 
 }  // namespace ninefold

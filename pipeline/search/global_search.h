@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/run.h"
 #include "pipeline/scan/working_volume.h"
 #include "pipeline/search/planner.h"
 #include "pipeline/search/projections.h"
@@ -33,13 +34,8 @@ class ProductScorer {
   Buffer<const Float3> samples_;
 };
 
-/// The best `count` distinct peaks of the planned grid. Fills `projections` unless it is null.
-std::vector<Candidate> search_grid(Backend& backend, const Pairing& pairing, const GridPlan& plan,
-                                   const CoarseFeatures& features, int count, const Tick& tick,
-                                   Projections* projections);
-
-/// Writes the grid's description into the result, with its landscape and fitness if asked for.
-void describe_grid(const Pairing& pairing, const GridPlan& plan, const Projections& projections,
-                   const Search& search, Result& result);
+/// The best distinct peaks of the planned grid.
+GridPeaks search_grid(Run& run, const Pairing& pairing, const GridPlan& plan,
+                      const CoarseFeatures& features, const SearchSchedule& schedule);
 
 }  // namespace ninefold

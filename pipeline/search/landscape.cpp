@@ -13,8 +13,8 @@ Landscape::Mark mark_of(const PoseSpace& space, const Affine& moving_from_fixed)
 
 }  // namespace
 
-void mark_landscape(const Pairing& view, const Finalist& winner, const Result& result,
-                    Landscape& landscape) {
+Landscape marked(Landscape landscape, const Pairing& view, const Pairing& pairing,
+                 const IntensityLevel& level, const Result& result) {
   landscape.marks = {mark_of(view.space, result.moving_from_fixed)};
   for (const Rival& rival : result.rivals) {
     landscape.marks.push_back(mark_of(view.space, rival.moving_from_fixed));
@@ -22,7 +22,6 @@ void mark_landscape(const Pairing& view, const Finalist& winner, const Result& r
 
   // Each reach moves the anatomy by about a fifth of its radius.
   constexpr int kHalf = 10;
-  const Pairing& pairing = *winner.pairing;
   const PoseSpace& space = pairing.space;
   const std::array reaches{
       15.0, 0.2 * (space.probe_is_moving ? pairing.radius_mm() : pairing.placed_radius_mm()), 0.2};
@@ -39,10 +38,11 @@ void mark_landscape(const Pairing& view, const Finalist& winner, const Result& r
       trials.push_back(trial_at(space, space.pose_of(compose(moved, space.frame))));
     }
   }
-  const std::vector<Correlation> scores = winner.level->correlations(trials);
+  const std::vector<Correlation> scores = level.correlations(trials);
   for (std::size_t i = 0; i < scores.size(); ++i) {
     landscape.profiles[i / (2 * kHalf + 1)].scores.push_back(scores[i].mean);
   }
+  return landscape;
 }
 
 }  // namespace ninefold

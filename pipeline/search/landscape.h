@@ -1,12 +1,14 @@
 #pragma once
 
-#include "pipeline/refine/finish.h"
+#include "ninefold/result.h"
+#include "pipeline/score/intensity_score.h"
 
 namespace ninefold {
 
 /// Marks the answer and its rivals in the landscape, and traces the local correlation along each of
-/// the nine numbers through the answer. `view` is the pairing whose grid the landscape shows.
-void mark_landscape(const Pairing& view, const Finalist& winner, const Result& result,
-                    Landscape& landscape);
+/// the nine numbers through the answer. `view` is the pairing whose grid the landscape shows, and
+/// `level` belongs to `pairing`.
+Landscape marked(Landscape landscape, const Pairing& view, const Pairing& pairing,
+                 const IntensityLevel& level, const Result& result);
 
 }  // namespace ninefold

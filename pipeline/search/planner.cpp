@@ -18,11 +18,6 @@ constexpr double kDilationStep = 0.12;
 constexpr double kCoarsestStepsPerRadius = 3;
 /// Features take 32 bytes a voxel at 13 voxels a cell, twice over while they are smoothed.
 constexpr double kMostCells = 2e6;
-/// Pitches that give 648, 1992 and 4344 rotations, and leave none more than 21, 17 and 13 degrees
-/// from a node.
-constexpr double kCoarseTurns = 0.3358;
-constexpr double kMiddleTurns = 0.2597;
-constexpr double kFineTurns = 0.1898;
 
 /// The cube's own turns are those of the lattice, and come on the other scan's side of the start.
 void plan_rotations(const Pairing& pairing, double pitch, GridPlan& plan) {
@@ -149,30 +144,6 @@ bool plan_translations(const Pairing& pairing, GridPlan& plan) {
 }
 
 }  // namespace
-
-Density density_for(Effort effort) {
-  switch (effort) {
-    case Effort::fast:
-      return {4, kCoarseTurns, 1, 64, 2.25e11};
-    case Effort::normal:
-      return {4, kCoarseTurns, 3, 128, 1.125e12};
-    case Effort::thorough:
-      break;
-  }
-  return {6, kFineTurns, 2, 512, 1.5e13};
-}
-
-Density denser_than(Effort effort) {
-  switch (effort) {
-    case Effort::fast:
-      return {5, kMiddleTurns, 1, 128, 7e11};
-    case Effort::normal:
-      return {6, kMiddleTurns, 1, 384, 2e12};
-    case Effort::thorough:
-      break;
-  }
-  return {8, kFineTurns, 1, 1024, 1.5e13};
-}
 
 double GridPlan::flop() const {
   return 2.0 * static_cast<double>(candidate_count()) * static_cast<double>(samples.size()) *

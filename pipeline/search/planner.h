@@ -8,19 +8,6 @@
 
 namespace ninefold {
 
-/// How dense a grid should be, and how much work it may take.
-struct Density {
-  double steps_per_radius = 0;  ///< Of samples and translations.
-  double rotation_pitch = 0;    ///< As `cubic_rotations` takes it.
-  int dilations_per_axis = 0;
-  int peaks = 0;  ///< How many are refined.
-  double budget_flop = 0;
-};
-
-Density density_for(Effort effort);
-/// For a second look. It trades the dilations, which refinement recovers, for a finer pitch.
-Density denser_than(Effort effort);
-
 /// The 9-D grid for one pairing. Samples and translations lie on one lattice.
 struct GridPlan {
   double step_mm = 0;  ///< The lattice's pitch, in the probe's millimetres.

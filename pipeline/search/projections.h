@@ -5,8 +5,21 @@
 
 #include "kernels/peak_search.h"
 #include "ninefold/result.h"
+#include "pipeline/score/objective.h"
 
 namespace ninefold {
+
+/// What a result shows of the grid that was scored.
+struct GridView {
+  GridSummary summary;
+  std::optional<Landscape> landscape;
+  std::optional<Fitness> fitness;
+};
+
+struct GridPeaks {
+  std::vector<Candidate> peaks;  ///< Best first.
+  GridView view;
+};
 
 /// The fitness volume's maxima over all translations, and over all rotations and dilations.
 struct Projections {

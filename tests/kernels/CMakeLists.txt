@@ -1,1 +1,1 @@
-ninefold_add_tests(kernels ninefold_kernels)
+ninefold_add_tests(kernels ninefold_kernels ${CMAKE_DL_LIBS})

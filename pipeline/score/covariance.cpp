@@ -1,4 +1,4 @@
-#include "pipeline/verdict/scale_evidence.h"
+#include "pipeline/score/covariance.h"
 
 #include <Eigen/Eigenvalues>
 #include <cmath>
@@ -8,13 +8,9 @@ namespace ninefold {
 // The sandwich estimate: each neighbourhood of the probe pulls its own way, and the score's
 // curvature says how far such pulls move the answer. A floor under the pulls covers the case where
 // they vanish with the curvature, as along a perfect cylinder.
-Vector3 scale_errors(const PoseSpace& space, const IntensityLevel& level, const Pose& pose) {
-  using Matrix9 = Eigen::Matrix<double, 9, 9>;
+Matrix9 pose_covariance(const PoseSpace& space, const IntensityLevel& level, const Pose& pose) {
   using Vector9 = Eigen::Vector<double, 9>;
   const StepMatrix free = space.free_steps();
-  if (free.block<3, 3>(6, 6).isZero()) {
-    return Vector3::Zero();
-  }
   // Each parameter is measured in the distance that it moves the probe.
   const Vector9 per_mm = space.movement(pose).diagonal().head<9>().cwiseSqrt().cwiseInverse();
   const double nudge_mm = 0.3 * level.step_mm();
@@ -34,29 +30,21 @@ Vector3 scale_errors(const PoseSpace& space, const IntensityLevel& level, const 
   for (const Pose& nudged : poses) {
     trials.push_back({space.place(nudged), space.place(pose).other_from_point});
   }
-  const std::vector<std::vector<IntensityLevel::Part>> parts = level.correlation_parts(trials);
+  const std::vector<PlacedScore> whole = level.objective(scores_for(Metric::ncc))(trials);
   const auto pull = [&](std::size_t trial, const PlacedScore& score) -> Vector9 {
     return space.gradient(poses[trial], score).head<9>().cwiseProduct(per_mm);
-  };
-  const auto whole = [&](std::size_t trial) {
-    PlacedScore sum;
-    for (const IntensityLevel::Part& part : parts[trial]) {
-      sum.value += part.score.value;
-      sum.by_affine += part.score.by_affine;
-    }
-    return sum;
   };
   Matrix9 curvature;
   for (std::size_t i = 0; i < 9; ++i) {
     curvature.col(static_cast<int>(i)) =
-        (pull(2 * i + 2, whole(2 * i + 2)) - pull(2 * i + 1, whole(2 * i + 1))) / (2 * nudge_mm);
+        (pull(2 * i + 2, whole[2 * i + 2]) - pull(2 * i + 1, whole[2 * i + 1])) / (2 * nudge_mm);
   }
   Matrix9 scatter = Matrix9::Zero();
-  for (const IntensityLevel::Part& part : parts[0]) {
-    const Vector9 own = pull(0, part.score);
+  for (const PlacedScore& part : level.correlation_parts(trials.front())) {
+    const Vector9 own = pull(0, part);
     scatter += own * own.transpose();
   }
-  const double typical_pull = whole(0).value / level.step_mm();
+  const double typical_pull = whole[0].value / level.step_mm();
   scatter += std::pow(0.002 * typical_pull, 2) * Matrix9::Identity();
 
   // The free directions, as an orthogonal projection in the scaled parameters.
@@ -71,12 +59,7 @@ Vector3 scale_errors(const PoseSpace& space, const IntensityLevel& level, const 
   const Matrix9 response = keep * solver.eigenvectors() *
                            solver.eigenvalues().cwiseMax(flattest).cwiseInverse().asDiagonal() *
                            solver.eigenvectors().transpose() * keep;
-  return (response * scatter * response)
-      .diagonal()
-      .cwiseMax(0)
-      .cwiseSqrt()
-      .cwiseProduct(per_mm)
-      .tail<3>();
+  return per_mm.asDiagonal() * response * scatter * response * per_mm.asDiagonal();
 }
 
 }  // namespace ninefold

@@ -34,9 +34,8 @@ class Scores : public Phantoms {
     const PreparedScan fixed(backend(), {fixed_});
     const PreparedScan moving(backend(), {moved(pose(far_))});
     for (const ScaleAxes axes : {ScaleAxes::fixed, ScaleAxes::moving}) {
-      Model model;
-      model.scale_axes = axes;
-      const Pairing pairing = make_pairing(fixed, moving, model, 0);
+      options_.model.scale_axes = axes;
+      const Pairing pairing = make_pairing(fixed, moving, schedule_for(options_).bounds, 0);
       check(pairing);
       check(swapped(pairing));
     }
@@ -55,7 +54,7 @@ TEST_P(Scores, AnalyticGradientsMatchFiniteDifferences) {
               0.01);
     const IntensityLevel level(backend(), pairing, around_foreground(*pairing.other, 30), 4, 3000);
     for (const Metric metric : {Metric::ncc, Metric::cr, Metric::nmi}) {
-      EXPECT_LT(gradient_error(space, level.objective(metric), off), 0.01)
+      EXPECT_LT(gradient_error(space, level.objective(scores_for(metric)), off), 0.01)
           << static_cast<int>(metric);
     }
   });
@@ -63,7 +62,8 @@ TEST_P(Scores, AnalyticGradientsMatchFiniteDifferences) {
 
 TEST_P(Scores, TheGridsBestPeakIsTheNodeBesideTheTruthHoweverItIsTiled) {
   each_pairing([&](const Pairing& pairing) {
-    const GridPlan plan = plan_grid(pairing, density_for(Effort::fast)).value_or(GridPlan{});
+    const GridPlan plan =
+        plan_grid(pairing, schedule_for(options_).search.density).value_or(GridPlan{});
     const CoarseFeatures features = coarse_features(backend(), pairing, plan.step_mm);
     PeakSearch search{0, 20, 1L << 30, 0, ProductScorer(backend(), pairing, plan, features), {}};
     const std::vector<Peak> whole = search_peaks(backend(), plan.shape, search);
@@ -81,7 +81,8 @@ TEST_P(Scores, TheGridsBestPeakIsTheNodeBesideTheTruthHoweverItIsTiled) {
 
 TEST_P(Scores, ThePlannerThinsTheGridToItsBudget) {
   each_pairing([&](const Pairing& pairing) {
-    Density density = density_for(Effort::thorough);
+    options_.search.effort = Effort::thorough;
+    Density density = schedule_for(options_).search.density;
     const GridPlan full = plan_grid(pairing, density).value_or(GridPlan{});
     density.budget_flop = full.flop() / 20;
     const GridPlan thin = plan_grid(pairing, density).value_or(GridPlan{});

@@ -1,0 +1,220 @@
+#include "pipeline/schedule.h"
+
+#include <algorithm>
+#include <cmath>
+#include <format>
+
+#include "ninefold/error.h"
+#include "transforms/rotation.h"
+
+namespace ninefold {
+namespace {
+
+void require(bool condition, const std::string& problem) {
+  if (!condition) {
+    throw InputError(problem);
+  }
+}
+
+void validate_model(const Model& model) {
+  constexpr double kWidest = 10;
+  require(model.dof == 6 || model.dof == 7 || model.dof == 9 || model.dof == 12,
+          std::format("--dof must be 6, 7, 9 or 12, not {}", model.dof));
+  require(model.min_scale >= 1 / kWidest && model.min_scale <= model.max_scale &&
+              model.max_scale <= kWidest,
+          std::format("--scale-range {}:{} must run from low to high within 0.1:10. For a larger "
+                      "difference, correct the voxel size or give --init",
+                      model.min_scale, model.max_scale));
+  require(model.max_rotation_deg.value_or(0) >= 0, "--max-rotation cannot be negative");
+  require(model.max_translation_mm.value_or(0) >= 0, "--max-translation cannot be negative");
+  const Matrix3 linear = model.start.linear();
+  require(model.start.matrix().allFinite() &&
+              std::abs(linear.colwise().normalized().determinant()) > 1e-6,
+          "--init must be a finite, invertible transform");
+}
+
+Freedom freedom_of(const Model& model) {
+  Freedom freedom{.scale = {},
+                  .one_scale = model.dof == 7,
+                  .shear = model.dof == 12,
+                  .min_log_scale = std::log(model.min_scale),
+                  .max_log_scale = std::log(model.max_scale),
+                  .max_rotation_rad = std::nullopt,
+                  .max_translation_mm = model.max_translation_mm};
+  for (int axis = 0; axis < 3; ++axis) {
+    freedom.scale[axis] = model.dof > 6 && !model.lock_scale[axis];
+  }
+  if (model.max_rotation_deg) {
+    freedom.max_rotation_rad = *model.max_rotation_deg * kRadiansPerDegree;
+  }
+  return freedom;
+}
+
+double node_count(const std::array<GridAxis, 3>& axes) {
+  return static_cast<double>(axes[0].count) * static_cast<double>(axes[1].count) *
+         static_cast<double>(axes[2].count);
+}
+
+void validate_grid(const ExplicitGrid& grid, const Options& options) {
+  constexpr double kMostCandidates = 1e11;
+  constexpr double kMostNodes = 8e6;  // Of translations, and of rotations x dilations.
+  constexpr double kMostKept = 2.5e8;
+  for (const auto* axes : {&grid.rotation_deg, &grid.translation_mm, &grid.scale}) {
+    for (const GridAxis& axis : *axes) {
+      if (axis.count < 1 || !std::isfinite(axis.first) || !std::isfinite(axis.last)) {
+        throw InputError("--grid: each axis needs finite values and at least one node");
+      }
+    }
+  }
+  const Freedom freedom = freedom_of(options.model);
+  for (int i = 0; i < 3; ++i) {
+    const GridAxis& axis = grid.scale[i];
+    if (axis.first <= 0 || axis.last <= 0) {
+      throw InputError(std::format("--grid: s{} must be above 0; 1 is no change", "xyz"[i]));
+    }
+    if ((axis.count > 1 || axis.first != 1) && (!freedom.scale[i] || freedom.one_scale)) {
+      throw InputError(
+          std::format("--grid varies s{}, which --dof or --lock-scale does not allow", "xyz"[i]));
+    }
+  }
+  const double rows = node_count(grid.rotation_deg) * node_count(grid.scale);
+  const double columns = node_count(grid.translation_mm);
+  const auto limit = [](double count, double most, std::string_view what) {
+    if (count > most) {
+      throw InputError(std::format("--grid has {:.3g} {}, and the limit is {:.3g}. Use fewer nodes",
+                                   count, what, most));
+    }
+  };
+  limit(rows * columns, kMostCandidates, "candidates");
+  limit(rows, kMostNodes, "rotations x dilations");
+  limit(columns, kMostNodes, "translations");
+  if (options.search.keep_fitness) {
+    limit(rows * columns, kMostKept, "scores for --out-fitness");
+  }
+}
+
+void validate(const Options& options) {
+  validate_model(options.model);
+  const Search& search = options.search;
+  require(search.pick >= 0, "--pick counts the rivals from 1");
+  if (search.local) {
+    require(!search.grid, "--local only refines the starting pose, so it cannot go with --grid");
+    require(search.refine,
+            "--local only refines the starting pose, so it cannot go with --no-refine");
+    require(!search.keep_fitness, "--local scores no grid, so there is no fitness volume to write");
+    require(search.pick == 0, "--local finds no rivals, so it cannot go with --pick");
+    require(options.model.mirror == Mirror::off,
+            "--local searches no reflections, so it cannot go with --mirror");
+  }
+  if (search.grid) {
+    validate_grid(*search.grid, options);
+  } else {
+    require(
+        search.refine || search.metric == Metric::automatic || search.metric == Metric::orientation,
+        "with --no-refine, --metric applies only to an explicit --grid");
+  }
+}
+
+/// Pitches that give 648, 1992 and 4344 rotations, and leave none more than 21, 17 and 13 degrees
+/// from a node.
+constexpr double kCoarseTurns = 0.3358;
+constexpr double kMiddleTurns = 0.2597;
+constexpr double kFineTurns = 0.1898;
+
+/// By effort. The second search trades the dilations, which
+/// refinement recovers, for a finer pitch.
+constexpr std::array<Density, 3> kDensities{{{4, kCoarseTurns, 1, 64, 2.25e11},
+                                             {4, kCoarseTurns, 3, 128, 1.125e12},
+                                             {6, kFineTurns, 2, 512, 1.5e13}}};
+constexpr std::array<Density, 3> kDenser{{{5, kMiddleTurns, 1, 128, 7e11},
+                                          {6, kMiddleTurns, 1, 384, 2e12},
+                                          {8, kFineTurns, 1, 1024, 1.5e13}}};
+constexpr std::array kGridStepsPerRadius{5.0, 7.0, 11.0};
+
+Bounds bounds_of(const Model& model, const Search& search) {
+  Bounds bounds{model.start, model.scale_axes, freedom_of(model), model.mirror,
+                !search.local && !search.grid};
+  Freedom& freedom = bounds.freedom;
+  const ExplicitGrid grid = search.grid.value_or(ExplicitGrid{});
+  for (const GridAxis& axis : grid.scale) {
+    if (axis.count > 1 || axis.first != 1) {  // The caller's own nodes are always in range.
+      const auto [low, high] = std::minmax({std::log(axis.first), std::log(axis.last)});
+      freedom.min_log_scale = std::min(freedom.min_log_scale, low);
+      freedom.max_log_scale = std::max(freedom.max_log_scale, high);
+    }
+  }
+  return bounds;
+}
+
+SearchSchedule search_of(const Search& search) {
+  using Source = SearchSchedule::Source;
+  const auto effort = static_cast<int>(search.effort);
+  SearchSchedule schedule;
+  schedule.density = kDensities.at(search.local || search.grid ? 0 : effort);
+  if (search.local) {
+    schedule.source = Source::start;
+  } else if (search.grid) {
+    schedule.source = Source::explicit_grid;
+    schedule.grid = *search.grid;
+    schedule.grid_metric = search.metric == Metric::automatic ? Metric::ncc : search.metric;
+    schedule.grid_steps_per_radius = kGridStepsPerRadius.at(effort);
+    schedule.grid_peaks = kDensities.at(effort).peaks;
+  }
+  schedule.feeds_refinement = search.refine;
+  schedule.keep_landscape = search.keep_landscape;
+  schedule.keep_fitness = search.keep_fitness;
+  return schedule;
+}
+
+std::optional<SecondSearch> second_search_of(const Search& search) {
+  if (!search.refine || search.local || search.grid) {
+    return std::nullopt;
+  }
+  SecondSearch second;
+  second.search.density = kDenser.at(static_cast<int>(search.effort));
+  second.least_score = 0.8;  // A size that is far behind is not the answer hiding.
+  // A probe that is not the smaller scan wastes samples, but ranks the false peaks differently.
+  second.most_size_ratio = search.effort == Effort::fast ? 0 : 1.6;
+  return second;
+}
+
+// A coarse score can be bought by stretching: left free, true peaks of slabs run to the bounds and
+// are lost. So the priors hold the scales, and slacken as the step shrinks. Each level keeps fewer
+// poses, since a finer step costs its cube and tells them apart better.
+RefineSchedule refine_of(const Search& search) {
+  return {.climbs = search.refine,
+          .peaks = {.rounds = 8, .prior = 3, .keep_one_in = 3, .keep_least = 8, .keep_most = 9999},
+          .shortlist = {8, 1.15, 12, 1.5, 12, 6, 32},
+          .finalists = {15, 1.4, 16, 0.75, 1, 6, 6},
+          .intensity = {28, 5000, 12, 0.03, 0.25},
+          .serious_score = 0.7,
+          .tied_score = 0.98,  // Equal fits differ by this much through their sample points.
+          .pick = search.pick};
+}
+
+// More patches and tighter tolerances buy precision with time, and only the last level's shows.
+FinishSchedule finish_of(const Search& search, const Schedule& earlier) {
+  return {.climbs = search.refine,
+          .metric = search.refine ? search.metric : earlier.search.grid_metric,
+          .freedom = earlier.bounds.freedom,
+          .first = {.rounds = 30, .tolerance = 0.01},
+          .middle = {.patches = 5000, .rounds = 40, .tolerance = 0.02},
+          .last = {.patches = 14000, .rounds = 40, .tolerance = 0.002},
+          .most_shrink = 3,
+          .orientation = {28, 1.4, 40},
+          .loose_scale = 0.02,
+          .as_good = 0.997};
+}
+
+}  // namespace
+
+Schedule schedule_for(const Options& options) {
+  validate(options);
+  const auto& [model, search] = options;
+  Schedule schedule{
+      bounds_of(model, search), search_of(search), second_search_of(search), refine_of(search), {}};
+  schedule.finish = finish_of(search, schedule);
+  return schedule;
+}
+
+}  // namespace ninefold

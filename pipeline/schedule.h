@@ -1,0 +1,108 @@
+#pragma once
+
+// What each stage is to do, as plain data. schedule.cpp says what each number trades.
+
+#include <array>
+#include <optional>
+
+#include "ninefold/options.h"
+#include "transforms/pose.h"
+
+namespace ninefold {
+
+/// Which transforms may be the answer.
+struct Bounds {
+  Affine start = Affine::Identity();
+  ScaleAxes scale_axes = ScaleAxes::fixed;
+  Freedom freedom;
+  Mirror mirror = Mirror::off;
+  bool splits_sizes = true;  ///< Whether a wide scale range is searched one size at a time.
+};
+
+/// How dense a planned grid should be, and how much work it may take.
+struct Density {
+  double steps_per_radius = 0;  ///< Of samples and translations.
+  double rotation_pitch = 0;    ///< As `cubic_rotations` takes it.
+  int dilations_per_axis = 0;
+  int peaks = 0;  ///< How many are refined.
+  double budget_flop = 0;
+};
+
+struct SearchSchedule {
+  enum class Source : std::uint8_t { planned_grid, explicit_grid, start };
+  Source source = Source::planned_grid;
+  Density density;  ///< For the other sources, it sets the step at which refinement begins.
+  ExplicitGrid grid;
+  Metric grid_metric = Metric::orientation;
+  double grid_steps_per_radius = 0;  ///< Of an explicit grid's samples.
+  int grid_peaks = 0;
+  bool feeds_refinement = true;
+  bool keep_landscape = false;
+  bool keep_fitness = false;
+};
+
+/// A denser search, for when the first leaves its leader in doubt.
+struct SecondSearch {
+  SearchSchedule search;
+  double least_score = 0;  ///< Of the best, for a pairing to be searched again.
+  /// The scans also change roles if the larger is under this many times the smaller.
+  double most_size_ratio = 0;
+};
+
+/// A climb on the orientation score.
+struct OrientationLevel {
+  double steps_per_radius = 0;
+  double point_spacing = 1;  ///< In steps.
+  int rounds = 0;
+  double prior = 0;     ///< How firmly implausible scales are held back.
+  int keep_one_in = 1;  ///< Of the peaks that the search gave, within these bounds.
+  int keep_least = 0;
+  int keep_most = 0;
+};
+
+/// A climb on patches of intensities. No step is finer than the coarser scan's voxels.
+struct PatchLevel {
+  double steps_per_radius = 0;
+  int patches = 0;
+  int rounds = 0;
+  double tolerance = 0;  ///< In steps.
+  double prior = 0;
+};
+
+struct RefineSchedule {
+  bool climbs = true;      ///< Otherwise the search's own poses are ranked as they are.
+  OrientationLevel peaks;  ///< At the grid's own step, on its features.
+  OrientationLevel shortlist;
+  OrientationLevel finalists;  ///< Its scores are the result's.
+  PatchLevel intensity;
+  double serious_score = 0;  ///< Of the best, for a finalist to climb on the intensities.
+  double tied_score = 0;     ///< Of the best, for the one at the starting pose to win.
+  int pick = 0;
+};
+
+struct FinishSchedule {
+  bool climbs = true;
+  Metric metric = Metric::automatic;  ///< If it does not climb, the score that the search used.
+  Freedom freedom;
+  PatchLevel first;   ///< On the finalists' own patches.
+  PatchLevel middle;  ///< As often as it takes for steps to shrink by at most `most_shrink`.
+  PatchLevel last;
+  double most_shrink = 0;
+  OrientationLevel orientation;  ///< In place of `middle` and `last`, for that metric.
+  double loose_scale = 0;        ///< A standard error of the log scale, over which it may be held
+  double as_good = 0;            ///< if this much of the score is left.
+};
+
+struct Schedule {
+  Bounds bounds;
+  SearchSchedule search;
+  std::optional<SecondSearch> second_search;
+  RefineSchedule refine;
+  FinishSchedule finish;
+};
+
+/// Throws InputError for options that contradict each other or a grid that is past the limits.
+/// It needs no image, so a caller can refuse before reading any.
+Schedule schedule_for(const Options& options);
+
+}  // namespace ninefold

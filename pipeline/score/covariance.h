@@ -1,0 +1,13 @@
+#pragma once
+
+#include "pipeline/score/intensity_score.h"
+
+namespace ninefold {
+
+using Matrix9 = Eigen::Matrix<double, 9, 9>;
+
+/// How the first nine entries of a `Step` vary, at a maximum of the local correlation. Zero along
+/// what is not fitted.
+Matrix9 pose_covariance(const PoseSpace& space, const IntensityLevel& level, const Pose& pose);
+
+}  // namespace ninefold

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "transforms/pose.h"
+
+namespace ninefold {
+
+/// Poses closer than this share of the probe's radius (RMS) count as one.
+inline constexpr double kSamePose = 0.15;
+
+struct Candidate {
+  Pose pose;
+  double score = 0;
+};
+
+/// A pose to score, and the pose that its climb began at.
+struct Trial {
+  Placement placement;
+  Affine anchor = Affine::Identity();
+};
+
+/// Scores many poses at once. Higher is better.
+using Objective = std::function<std::vector<PlacedScore>(std::span<const Trial>)>;
+
+/// The best `count`, best first, leaving out any within `distance_mm` of a better one.
+std::vector<Candidate> best_distinct(const PoseSpace& space, std::vector<Candidate> candidates,
+                                     double distance_mm, int count);
+
+/// For scoring a pose where it stands.
+Trial trial_at(const PoseSpace& space, const Pose& pose);
+
+}  // namespace ninefold

@@ -1,0 +1,101 @@
+#include "pipeline/verdict/evidence.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "transforms/narrow.h"
+#include "transforms/rotation.h"
+
+namespace ninefold {
+namespace {
+
+double overlap_of(const Pairing& pairing, const Pose& pose) {
+  const Grid& other = pairing.other->grid();
+  const Affine3f index_from_index =
+      narrow(other.world_from_index.inverse() * pairing.space.place(pose).other_from_point *
+             shift_by(-pairing.space.probe_centre_mm) * pairing.probe->grid().world_from_index);
+  const MaskView mask = pairing.other->host_mask_on(other);
+  const std::vector<Float3>& points = pairing.probe->anatomy().foreground;
+  const auto held = std::ranges::count_if(points, [&](Float3 index) {
+    const Float3 at = index_from_index * index;
+    return covers(narrow(other.size), at) && admits(mask, at);
+  });
+  return static_cast<double>(held) / static_cast<double>(points.size());
+}
+
+std::array<bool, 3> scales_at_limit(const Freedom& freedom, const Pose& pose) {
+  std::array<bool, 3> pressed{};
+  for (int axis = 0; axis < 3; ++axis) {
+    const double scale = pose.log_scale[axis];
+    pressed[axis] = freedom.scale[axis] && freedom.min_log_scale < freedom.max_log_scale &&
+                    std::min(freedom.max_log_scale - scale, scale - freedom.min_log_scale) < 1e-4;
+  }
+  return pressed;
+}
+
+bool is_at_limit(const PoseSpace& space, const Pose& pose) {
+  const double turn = vector_from_rotation(
+                          pose.rotation * rotation_from_euler(space.start.rotation_deg).transpose())
+                          .norm();
+  const Vector3& centre = space.frame.centre_mm;
+  const double shift =
+      (space.moving_from_fixed(pose) * centre - centre - space.start.translation_mm).norm();
+  const auto reaches = [](double value, std::optional<double> limit) {
+    return limit && *limit > 0 && value > 0.995 * *limit;
+  };
+  return reaches(turn, space.freedom.max_rotation_rad) ||
+         reaches(shift, space.freedom.max_translation_mm);
+}
+
+}  // namespace
+
+Fit measure_fit(const Ranking& ranking, const Pose& pose) {
+  const Finalist& leader = ranking.finalists.front();
+  const PoseSpace& space = leader.pairing->space;
+  // Smooth patches correlate by chance, and misplacing them measures that on the scans themselves.
+  const double away_mm =
+      std::max(3 * leader.level->step_mm(), 0.12 * leader.pairing->placed_radius_mm());
+  const Matrix3 axes = leader.pairing->other->grid().axes();
+  std::vector<Trial> trials{trial_at(space, pose)};
+  for (const Vector3& corner :
+       {Vector3(1, 1, 1), Vector3(1, -1, -1), Vector3(-1, 1, -1), Vector3(-1, -1, 1)}) {
+    Pose misplaced = pose;
+    misplaced.position_mm += away_mm * axes * corner.normalized();
+    trials.push_back(trial_at(space, misplaced));
+  }
+  const std::vector<Correlation> found = leader.level->correlations(trials);
+  const double chance = (found[1].mean + found[2].mean + found[3].mean + found[4].mean) / 4;
+  Fit fit{found[0].mean, found[0].mean / std::max(chance, 1e-9), {}};
+  for (const Finalist& rival : std::span(ranking.finalists).subspan(1)) {
+    fit.rivals.push_back({rival.score / leader.score,
+                          rival.correlation.total / std::max(found[0].total, 1e-30),
+                          rival.distance_mm(space.moving_from_fixed(pose))});
+  }
+  return fit;
+}
+
+Evidence measure(const Answer& answer, const Ranking& ranking, const FinishSchedule& schedule) {
+  const Pairing& pairing = answer.pairing;
+  Evidence evidence;
+  evidence.sizes = {pairing.fixed().anatomy().radius_mm, pairing.moving().anatomy().radius_mm,
+                    std::cbrt(std::abs(pairing.space.start.scale.prod())),
+                    std::exp(schedule.freedom.min_log_scale),
+                    std::exp(schedule.freedom.max_log_scale)};
+  if (ranking.finalists.empty()) {
+    return evidence;
+  }
+  evidence.fit = measure_fit(ranking, answer.pose);
+  evidence.is_refined = schedule.climbs;
+  evidence.is_picked = ranking.is_picked;
+  evidence.has_converged = answer.ending == Ending::converged;
+  evidence.weak_scale = answer.weak_scale;
+  evidence.scale_at_limit = scales_at_limit(pairing.space.freedom, answer.pose);
+  evidence.pose_at_limit = is_at_limit(pairing.space, answer.pose);
+  evidence.overlap = overlap_of(pairing, answer.pose);
+  evidence.is_reflection = pairing.mirrored;
+  evidence.mirror_score =
+      ranking.mirror_score / std::ranges::max(ranking.finalists, {}, &Finalist::score).score;
+  return evidence;
+}
+
+}  // namespace ninefold
