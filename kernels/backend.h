@@ -41,6 +41,7 @@ class Backend {
   virtual ~Backend() = default;
 
   [[nodiscard]] virtual std::string name() const = 0;
+  [[nodiscard]] virtual bool is_gpu() const = 0;
   /// How many bytes one piece of tiled work may take.
   [[nodiscard]] virtual std::int64_t memory_budget() const = 0;
   /// Roughly how many samples a second the direct grid scores.

@@ -49,6 +49,8 @@ std::shared_ptr<Backend> open_backend(const Device& device) {
 
 std::string backend_name(const Backend& backend) { return backend.name(); }
 
+bool is_gpu(const Backend& backend) { return backend.is_gpu(); }
+
 GpuSurvey survey_gpus() {
   try {
     return {.names = cuda_device_names(), .problem = {}};

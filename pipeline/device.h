@@ -17,6 +17,7 @@ std::shared_ptr<Backend> open_backend(const Device& device);
 
 /// Such as "cpu (2 threads, AVX2)" or "cuda:0 (NVIDIA H200)".
 std::string backend_name(const Backend& backend);
+bool is_gpu(const Backend& backend);
 
 /// The number of CPU threads that `device` stands for.
 int thread_count(const Device& device);

@@ -27,6 +27,7 @@ class CpuBackend final : public Backend {
   [[nodiscard]] std::string name() const override {
     return std::format("cpu ({} thread{}, {})", threads_, threads_ == 1 ? "" : "s", simd_.name);
   }
+  [[nodiscard]] bool is_gpu() const override { return false; }
   [[nodiscard]] std::int64_t memory_budget() const override { return std::int64_t{1} << 30; }
   [[nodiscard]] double direct_rate() const override { return 5e7 * threads_; }
   void wait() override {}

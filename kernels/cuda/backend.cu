@@ -46,6 +46,7 @@ class CudaBackend final : public Backend {
   }
 
   std::string name() const override { return name_; }
+  bool is_gpu() const override { return true; }
   std::int64_t memory_budget() const override {
     return std::clamp<std::int64_t>(context()->available_bytes() / 2, 32 << 20, 1280 << 20);
   }

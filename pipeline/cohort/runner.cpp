@@ -29,8 +29,6 @@ std::string stamp_of(const std::filesystem::path& path) {
              : "missing";
 }
 
-bool is_gpu(const Backend& backend) { return backend_name(backend).starts_with("cuda"); }
-
 std::vector<std::shared_ptr<Backend>> open_backends(const Device& device, Gpus gpus) {
   std::vector backends{open_backend(device)};
   const auto count =
