@@ -93,7 +93,7 @@ void validate_grid(const ExplicitGrid& grid, const Options& options) {
   }
 }
 
-void validate(const Options& options) {
+void validate_options(const Options& options) {
   validate_model(options.model);
   const Search& search = options.search;
   require(search.pick >= 0, "--pick counts the rivals from 1");
@@ -209,7 +209,7 @@ FinishSchedule finish_of(const Search& search, const Schedule& earlier) {
 }  // namespace
 
 Schedule schedule_for(const Options& options) {
-  validate(options);
+  validate_options(options);
   const auto& [model, search] = options;
   Schedule schedule{
       bounds_of(model, search), search_of(search), second_search_of(search), refine_of(search), {}};
