@@ -55,7 +55,8 @@ ExitStatus run(const Arguments& arguments, Console& console) {
                            .chain = read_chain(arguments),
                            .resampling = read_resampling(arguments),
                            .output = arguments.require("output").text()};
-  for (const Note& warning : jobs::run_apply(job, read_device(arguments), console.monitor())) {
+  Devices devices(read_device(arguments));
+  for (const Note& warning : jobs::run_apply(job, devices, console.monitor()).warnings) {
     console.warn(warning.message);
   }
   return ExitStatus::done;

@@ -56,7 +56,8 @@ ExitStatus run_batch(const Arguments& arguments, Console& console) {
   }
   const auto device = arguments.find("device");
   const bool one_gpu = device && device->text().starts_with("cuda:");
-  cohort::Runner runner(read_device(arguments), one_gpu ? cohort::Gpus::one : cohort::Gpus::all);
+  Devices devices(read_device(arguments), one_gpu ? Gpus::one : Gpus::all);
+  cohort::Runner runner(devices);
   cohort::open_batch(batch, table);
   cohort::check_overview(batch, shard, table.csv.path);
 

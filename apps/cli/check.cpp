@@ -100,10 +100,11 @@ ExitStatus run_check(const Arguments& arguments, Console& console) {
   }
   read_register_options(arguments);  // So that no row is blamed for the command line.
   fs::path path = builtin ? "" : arguments.require("SUITE").text();
-  cohort::Runner runner(read_device(arguments), cohort::Gpus::one);
+  Devices devices(read_device(arguments));
+  cohort::Runner runner(devices);
   std::optional<TemporaryFolder> folder;
   if (builtin) {
-    path = cohort::write_builtin_suite(folder.emplace().path(), *runner.lease());
+    path = cohort::write_builtin_suite(folder.emplace().path(), *devices.lease());
   }
   const cohort::Suite suite = read_cases(path, arguments);
   const auto junit = arguments.find("junit");

@@ -68,12 +68,12 @@ ExitStatus run(const Arguments& arguments, Console& console) {
   job.fixed.path = arguments.require("FIXED").text();
   job.moving.path = arguments.require("MOVING").text();
   job.outputs = read_outputs(arguments);
-  const Device device = read_device(arguments);
+  Devices devices(read_device(arguments));
   std::optional<jobs::OutputFolder> folder;
   if (const auto value = arguments.find("output")) {
     folder.emplace(value->text());
   }
-  const report::Record record = jobs::run_job(job, device, console.monitor());
+  const report::Record record = jobs::run_job(job, devices, console.monitor()).record;
   present(record, arguments, console);
   return is_flagged(record.result.verdict, arguments) ? ExitStatus::flagged : ExitStatus::done;
 }

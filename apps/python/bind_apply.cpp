@@ -1,8 +1,7 @@
-#include <tbb/task_arena.h>
-
 #include "apps/cli/apply_options.h"
 #include "apps/cli/file_options.h"
 #include "apps/python/bindings.h"
+#include "ninefold/error.h"
 #include "pipeline/jobs/apply_job.h"
 
 namespace ninefold::python {
@@ -22,8 +21,8 @@ jobs::Chain chain_of(const Links& links, bool inverse, const cli::Arguments& arg
 }
 
 /// Returns the image, unless it is written to `output`, and the warnings.
-std::pair<std::optional<io::StoredImage>, std::vector<Note>> apply_chain(
-    cohort::Runner& engine, const ImageArgument& image, const ImageArgument& reference,
+std::pair<std::optional<io::StoredImage>, std::vector<Note>> apply_images(
+    OpenEngine& engine, const ImageArgument& image, const ImageArgument& reference,
     const Links& links, bool inverse, const Words& words, const std::optional<Path>& output) {
   const cli::Arguments arguments(
       {"apply",
@@ -33,55 +32,25 @@ std::pair<std::optional<io::StoredImage>, std::vector<Note>> apply_chain(
        {cli::value_options(), cli::reading_options(), cli::original_image_options()},
        {}},
       {words.begin(), words.end()});
-  const jobs::Resampling resampling = cli::read_resampling(arguments);
-  const io::ReadOptions reading = cli::read_reading(arguments, "");
-  const io::ReadOptions reference_reading = cli::read_reading(arguments, "reference-");
-  check_reading(image, reading);
-  check_reading(reference, reference_reading);
-
-  const auto* reference_path = std::get_if<Path>(&reference);
-  const io::ImageHeader target = reference_path != nullptr
-                                     ? io::read_header(*reference_path, reference_reading)
-                                     : std::get<io::StoredImage>(reference).header;
-  const auto* path = std::get_if<Path>(&image);
-  io::StoredImage stored =
-      path != nullptr ? io::read_stored(*path, reading) : std::get<io::StoredImage>(image);
-  jobs::Inputs inputs;
-  inputs.note(target);
-  inputs.note(stored.header);
-  const Affine pose = jobs::read_chain(chain_of(links, inverse, arguments),
-                                       {target.grid, stored.header.grid, {}, {}}, inputs);
-  if (output) {
-    io::check_image_name(*output, target.grid);
-    inputs.check_output(*output);
+  jobs::ApplyJob job{.input = {{}, cli::read_reading(arguments, "")},
+                     .reference = jobs::ImageFile{{}, cli::read_reading(arguments, "reference-")},
+                     .chain = chain_of(links, inverse, arguments),
+                     .resampling = cli::read_resampling(arguments),
+                     .output = output.value_or("")};
+  if (output && output->empty()) {
+    throw InputError("output is empty. Name a file, or pass None");
   }
-  const jobs::Resampler resampler(engine.lease(), std::move(stored), target, pose, resampling);
-  if (resampler.blends_labels()) {
-    inputs.warn({"labels_blended",
-                 "the image looks like labels, which linear interpolation blends into values that "
-                 "mean nothing. Pass interpolation='label'"});
-  }
-  if (!output) {
-    return {resampler.whole(), inputs.warnings()};
-  }
-  io::write_frames(*output, resampler.header(),
-                   [&](std::int64_t frame) { return resampler.frame(frame); });
-  return {std::nullopt, inputs.warnings()};
+  take_image(job.input, image, "image");
+  take_image(*job.reference, reference, "reference");
+  auto [applied, warnings] = jobs::run_apply(job, engine.devices, monitor_for(Py_None));
+  return {std::move(applied), std::move(warnings)};
 }
 
 }  // namespace
 
 void bind_apply(nb::module_& module) {
-  module.def(
-      "apply",
-      [](cohort::Runner& engine, const ImageArgument& image, const ImageArgument& reference,
-         const Links& links, bool inverse, const Words& words, const std::optional<Path>& output) {
-        return tbb::task_arena(engine.threads()).execute([&] {
-          return apply_chain(engine, image, reference, links, inverse, words, output);
-        });
-      },
-      nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-      WithoutGil());
+  module.def("apply", apply_images, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg(), nb::arg().none(), WithoutGil());
 }
 
 }  // namespace ninefold::python

@@ -64,11 +64,11 @@ std::pair<nb::list, std::vector<Note>> open_rows(const cohort::Batch& batch,
   return {rows, table.warnings};
 }
 
-nb::dict run_cells(const cohort::Batch& batch, const PairCells& row, cohort::Runner& engine) {
+nb::dict run_cells(const cohort::Batch& batch, const PairCells& row, OpenEngine& engine) {
   cohort::Outcome outcome;
   {
     const nb::gil_scoped_release unlocked;
-    outcome = cohort::run_row(batch, to_pair(row), engine);
+    outcome = cohort::run_row(batch, to_pair(row), engine.runner);
   }
   return to_dict(outcome);
 }

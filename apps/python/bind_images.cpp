@@ -3,7 +3,6 @@
 #include <nanobind/ndarray.h>
 
 #include "apps/python/bindings.h"
-#include "ninefold/error.h"
 
 namespace ninefold::python {
 namespace {
@@ -49,10 +48,12 @@ Shape shape_of(const io::StoredImage& image) {
 
 }  // namespace
 
-void check_reading(const ImageArgument& image, const io::ReadOptions& read) {
-  if (std::holds_alternative<io::StoredImage>(image) && (read.series || read.spacing_mm)) {
-    throw InputError(
-        std::format("{0}series and {0}spacing are for files. Leave them out", read.option_prefix));
+void take_image(jobs::ImageFile& input, const ImageArgument& image, const std::string& role) {
+  if (const auto* path = std::get_if<Path>(&image)) {
+    input.path = *path;
+  } else {
+    input.path = "<" + role + ">";
+    input.memory = std::get<io::StoredImage>(image);
   }
 }
 

@@ -1,10 +1,8 @@
 #include <nanobind/stl/tuple.h>
-#include <tbb/task_arena.h>
 
 #include "apps/cli/register_options.h"
 #include "apps/python/bindings.h"
 #include "pipeline/io/output_file.h"
-#include "pipeline/io/refuse.h"
 #include "pipeline/io/transform_file.h"
 #include "pipeline/jobs/apply.h"
 #include "pipeline/jobs/output_folder.h"
@@ -17,48 +15,25 @@ namespace {
 using jobs::ComputedJob;
 using Mask = std::optional<ImageArgument>;
 
-/// Fills in the source's paths. An image in memory is called by its role.
-void name_source(jobs::ScanSource& source, const ImageArgument& image, const Mask& mask,
-                 const std::string& role) {
-  const auto* path = std::get_if<Path>(&image);
-  source.path = path != nullptr ? *path : Path("<" + role + ">");
-  check_reading(image, source.read);
+void take_scan(jobs::ScanSource& source, const ImageArgument& image, const Mask& mask,
+               const std::string& role) {
+  take_image(source, image, role);
   if (mask) {
-    const auto* mask_path = std::get_if<Path>(&*mask);
-    source.mask = mask_path != nullptr ? *mask_path : Path("<" + role + "_mask>");
+    jobs::ImageFile taken;
+    take_image(taken, *mask, role + "_mask");
+    source.mask = taken.path;
+    source.mask_memory = taken.memory;
   }
 }
 
-jobs::LoadedScan load(const jobs::ScanSource& source, const ImageArgument& image,
-                      const Mask& mask) {
-  const auto* stored = std::get_if<io::StoredImage>(&image);
-  const auto* stored_mask = mask ? std::get_if<io::StoredImage>(&*mask) : nullptr;
-  if (stored == nullptr && stored_mask == nullptr) {
-    return jobs::load_scan(source);
-  }
-  const auto read = [](const io::StoredImage* memory, const Path& name,
-                       const io::ReadOptions& how) {
-    return memory != nullptr ? io::copy_image(*memory, name, how) : io::read_image(name, how);
-  };
-  const io::LoadedImage scan = read(stored, source.path, source.read);
-  jobs::LoadedScan loaded{source, {scan.image}, scan.header};
-  if (mask) {
-    const io::LoadedImage region = read(stored_mask, *source.mask, {});
-    loaded.scan.mask = region.image;
-    std::ranges::copy(region.header.files, std::back_inserter(loaded.header.files));
-  }
-  return loaded;
-}
-
-ComputedJob register_images(cohort::Runner& engine, const ImageArgument& fixed,
+ComputedJob register_images(OpenEngine& engine, const ImageArgument& fixed,
                             const ImageArgument& moving, const Mask& fixed_mask,
                             const Mask& moving_mask, const Words& words,
                             const std::optional<Rows>& start, const std::optional<Path>& output,
                             nb::handle progress) {
-  const auto started = std::chrono::steady_clock::now();
   jobs::RegisterJob job = cli::read_register_options(read_words(words));
-  name_source(job.fixed, fixed, fixed_mask, "fixed");
-  name_source(job.moving, moving, moving_mask, "moving");
+  take_scan(job.fixed, fixed, fixed_mask, "fixed");
+  take_scan(job.moving, moving, moving_mask, "moving");
   if (start) {
     job.options.model.start = to_affine(*start, "init");
   }
@@ -67,19 +42,7 @@ ComputedJob register_images(cohort::Runner& engine, const ImageArgument& fixed,
     folder.emplace(*output);
     job.outputs.add_standard(*output);
   }
-  jobs::check_job(job);
-  tbb::task_arena arena(engine.threads());
-  const auto fixed_scan = arena.execute([&] { return load(job.fixed, fixed, fixed_mask); });
-  const auto moving_scan = arena.execute([&] { return load(job.moving, moving, moving_mask); });
-
-  std::shared_ptr<Backend> backend = engine.lease();
-  ComputedJob computed =
-      jobs::compute_job(job, *backend, jobs::prepare_scan(*backend, fixed_scan),
-                        jobs::prepare_scan(*backend, moving_scan), monitor_for(progress));
-  backend.reset();
-  computed.record = jobs::write_job(job.outputs, computed, engine.threads(), started);
-  computed.resampled.reset();
-  return computed;
+  return jobs::run_job(job, engine.devices, monitor_for(progress));
 }
 
 nb::list files_of(const ComputedJob& computed) {
@@ -106,11 +69,11 @@ void save_transform(const Path& name, const Rows& matrix, const Placement& fixed
 }
 
 /// The frame that was registered, as `resampled.nii.gz` holds it.
-io::StoredImage resampled(const ComputedJob& computed, cohort::Runner& engine) {
+io::StoredImage resampled(const ComputedJob& computed, OpenEngine& engine) {
   const Image& moving = computed.record.moving.image;
   io::StoredImage floats{{}, io::Voxels::view(moving.voxels(), io::VoxelType::float32)};
   floats.header.grid = moving.grid();
-  return jobs::Resampler(engine.lease(), floats, computed.fixed_header,
+  return jobs::Resampler(engine.devices.lease(), floats, computed.fixed_header,
                          computed.record.result.moving_from_fixed,
                          {Interpolation::linear, computed.moving_header.value_type(),
                           io::background_value(moving)})

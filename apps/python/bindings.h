@@ -23,6 +23,14 @@ using ImageArgument = std::variant<io::StoredImage, Path>;
 using Words = std::vector<Path>;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
+/// The devices that a process keeps open, and the scans that a batch keeps ready on them.
+struct OpenEngine {
+  explicit OpenEngine(const Device& device) : devices(device), runner(devices) {}
+
+  Devices devices;
+  cohort::Runner runner;
+};
+
 /// Throws InputError, starting with `subject`, unless the matrix is affine and invertible.
 Affine to_affine(const Rows& rows, std::string_view subject);
 Rows to_rows(const Affine& affine);
@@ -31,8 +39,8 @@ nb::object to_python(std::string_view text);
 /// As `os.fsdecode` gives it.
 nb::object to_file_name(const Path& path);
 
-/// Throws InputError if an image in memory is given what only a file needs.
-void check_reading(const ImageArgument& image, const io::ReadOptions& read);
+/// Names the file in `input`, or hands it the image in memory, which is then called by its role.
+void take_image(jobs::ImageFile& input, const ImageArgument& image, const std::string& role);
 /// Any of the options that say how to register.
 cli::Arguments read_words(const Words& words);
 /// Takes the GIL to look for Ctrl-C and to call `progress`, which may be None.

@@ -79,10 +79,10 @@ void bind(nb::module_& module) {
   module.attr("InputError") = nb::handle(input_error);
   nb::register_exception_translator(translate, input_error);
 
-  nb::class_<cohort::Runner>(module, "Engine")
-      .def("__init__", [](cohort::Runner* self, const Words& words) {
+  nb::class_<OpenEngine>(module, "Engine")
+      .def("__init__", [](OpenEngine* self, const Words& words) {
         const nb::gil_scoped_release unlocked;
-        new (self) cohort::Runner(cli::read_device(read_words(words)), cohort::Gpus::one);
+        new (self) OpenEngine(cli::read_device(read_words(words)));
       });
   module.def("transform_path", [](const Path& name) { return io::transform_path(name.string()); });
   bind_images(module);

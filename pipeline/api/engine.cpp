@@ -1,11 +1,9 @@
 #include "ninefold/engine.h"
 
 #include <algorithm>
-#include <chrono>
 #include <format>
-#include <mutex>
 
-#include "pipeline/device.h"
+#include "pipeline/devices.h"
 #include "pipeline/io/image_file.h"
 #include "pipeline/registration.h"
 #include "pipeline/scan/resample.h"
@@ -15,24 +13,15 @@
 namespace ninefold {
 
 struct Engine::State {
-  std::shared_ptr<Backend> backend;
-  std::timed_mutex turn;
+  explicit State(const Device& device) : devices(device), opened(devices.open().front()) {}
 
-  /// Throws Cancelled if asked to stop, even while it waits.
-  std::unique_lock<std::timed_mutex> take_turn(const std::stop_token& stop) {
-    std::unique_lock lock(turn, std::defer_lock);
-    while (!stop.stop_requested()) {
-      if (lock.try_lock_for(std::chrono::milliseconds(10))) {
-        return lock;
-      }
-    }
-    throw Cancelled();
-  }
+  Devices devices;
+  std::shared_ptr<Backend> opened;
 
   std::shared_ptr<const PreparedScan> prepare(const Scan& scan, std::string_view name,
                                               const std::stop_token& stop) {
     const Scan clean{io::with_clean_background(scan.image), scan.mask};
-    const auto lock = take_turn(stop);
+    const auto backend = devices.lease(stop);
     try {
       return ninefold::prepare(*backend, clean);
     } catch (const InputError& error) {
@@ -44,8 +33,7 @@ struct Engine::State {
                const Monitor& monitor) {
     validate(options);
     const auto other = prepare(moving, "the moving scan", monitor.stop);
-    const auto lock = take_turn(monitor.stop);
-    return register_scans(*backend, fixed, *other, options, monitor);
+    return register_scans(*devices.lease(monitor.stop), fixed, *other, options, monitor);
   }
 };
 
@@ -54,16 +42,14 @@ struct Prepared::State {
   std::shared_ptr<const PreparedScan> scan;
 };
 
-Engine::Engine(const Device& device) : state_(std::make_shared<State>()) {
-  state_->backend = open_backend(device);
-}
+Engine::Engine(const Device& device) : state_(std::make_shared<State>(device)) {}
 
-std::string Engine::device() const { return backend_name(*state_->backend); }
+std::string Engine::device() const { return backend_name(*state_->opened); }
 
 Prepared Engine::prepare(const Scan& scan) const {
   Prepared prepared;
   prepared.state_ = std::make_shared<const Prepared::State>(
-      Prepared::State{state_->backend, state_->prepare(scan, "the scan", {})});
+      Prepared::State{state_->opened, state_->prepare(scan, "the scan", {})});
   return prepared;
 }
 
@@ -75,7 +61,7 @@ Result Engine::align(const Scan& fixed, const Scan& moving, const Options& optio
 
 Result Engine::align(const Prepared& fixed, const Scan& moving, const Options& options,
                      const Monitor& monitor) const {
-  if (!fixed.state_ || fixed.state_->backend != state_->backend) {
+  if (!fixed.state_ || fixed.state_->backend != state_->opened) {
     throw InputError("the fixed scan was not prepared by this engine. Prepare it again here");
   }
   return state_->align(*fixed.state_->scan, moving, options, monitor);
@@ -100,8 +86,7 @@ Image Engine::resample(const Image& image, const Grid& reference, const Affine& 
   Image resampled(reference,
                   std::shared_ptr<const float>(voxels.memory(), voxels.as<float>().data()));
   const float background = interpolation == Interpolation::label ? 0 : io::background_value(image);
-  const std::scoped_lock lock(state_->turn);
-  ninefold::resample(*state_->backend, image, reference, moving_from_fixed, interpolation,
+  ninefold::resample(*state_->devices.lease(), image, reference, moving_from_fixed, interpolation,
                      fill.value_or(background), voxels.as<float>());
   return resampled;
 }
@@ -115,8 +100,8 @@ Image Engine::convolve(const Image& image, const Size3& stencil_size,
                                  stencil_size[2]));
   }
   const Image weights = Image::borrow({.size = stencil_size}, stencil);
-  const std::scoped_lock lock(state_->turn);
-  Backend& backend = *state_->backend;
+  const auto leased = state_->devices.lease();
+  Backend& backend = *leased;
   const Volume in = share(backend, image);
   const Volume taps = share(backend, weights);
   const Buffer<float> out = backend.allocate<float>(image.grid().voxel_count());

@@ -5,9 +5,7 @@
 #include "pipeline/cohort/row_record.h"
 #include "pipeline/io/output_file.h"
 #include "pipeline/io/refuse.h"
-#include "pipeline/io/transform_file.h"
 #include "pipeline/jobs/output_folder.h"
-#include "pipeline/report/json.h"
 #include "pipeline/report/names.h"
 #include "pipeline/report/snapshot.h"
 
@@ -15,7 +13,6 @@ namespace ninefold::cohort {
 namespace {
 
 namespace fs = std::filesystem;
-using report::Json;
 using Cells = std::map<std::string, std::string>;
 
 struct OutputKind {
@@ -44,17 +41,6 @@ jobs::Outputs outputs_in(const fs::path& folder, const std::set<std::string>& fi
     }
   }
   return outputs;
-}
-
-std::string request_of(const jobs::RegisterJob& job) {
-  const Image blank(Grid{.size = {1, 1, 1}}, std::vector<float>(1));
-  Json options = report::describe({{blank}, {blank}, job.options, {}})["options"];
-  if (job.init) {
-    const fs::path file = io::transform_path(*job.init);
-    const std::string prefix = job.init->substr(0, job.init->size() - file.string().size());
-    options["init"] = prefix + fs::weakly_canonical(fs::absolute(file)).string();
-  }
-  return report::to_text({source_key(job.fixed), source_key(job.moving), options}, -1);
 }
 
 Cells named_cells(const Pair& pair) {
@@ -92,10 +78,10 @@ Cells result_cells(const Result& result) {
 }
 
 /// Moves the files into a new folder within theirs, and returns its name.
-std::string set_aside(const fs::path& folder, const std::vector<std::string>& files) {
-  std::string name = "replaced";
+std::string set_aside(const fs::path& folder, const std::vector<std::string>& files, const std::string& stem) {
+  std::string name = stem;
   for (int number = 2; fs::exists(folder / name); ++number) {
-    name = std::format("replaced-{}", number);
+    name = std::format("{}-{}", stem, number);
   }
   fs::create_directory(folder / name);
   for (const std::string& file : files) {
@@ -122,8 +108,10 @@ Outcome finish_row(const Batch& batch, const Pair& pair, Runner& runner, const M
   job.outputs = outputs_in(folder, batch.files);
 
   RowRecord old = read_record(record_path);
-  RowRecord record{request_of(job), {}, batch.files, {}, {}};
-  const bool unchanged = old.request == record.request && are_current(old.inputs);
+  RowRecord record{request_of(job), {}, batch.files, {}, {}, current_method()};
+  const bool outdated = old.method < record.method;
+  const bool unchanged =
+      !outdated && same_request(old.request, record.request) && are_current(old.inputs);
   const auto is_there = [&](const std::string& file) {
     return old.files.contains(file) && fs::exists(folder / file) && !fs::is_empty(folder / file);
   };
@@ -139,7 +127,11 @@ Outcome finish_row(const Batch& batch, const Pair& pair, Runner& runner, const M
   const jobs::OutputFolder created(folder);
   const FinishedJob finished = runner.run(job, monitor);
   const std::vector<std::string> replaced = replaced_files(old, folder);
-  const std::string aside = replaced.empty() ? "" : set_aside(folder, replaced);
+  const std::string aside = replaced.empty() ? "" : set_aside(folder, replaced, "replaced");
+  if (const std::vector<std::string> older = present_files(old, folder);
+      outdated && !older.empty()) {
+    set_aside(folder, older, std::format("version-{}.{}", old.method[0], old.method[1]));
+  }
   if (unchanged) {
     record.files.merge(old.files);
     record.fingerprints = old.fingerprints;
@@ -148,9 +140,9 @@ Outcome finish_row(const Batch& batch, const Pair& pair, Runner& runner, const M
   clear_row(folder, old.files);
   fs::remove(record_path);
   const report::Record written =
-      jobs::write_job(job.outputs, finished.computed, runner.threads(), finished.started);
+      jobs::write_job(job.outputs, finished.computed, runner.devices().threads(), finished.started);
   io::write_file(thumbnail_path, report::thumbnail_png(written));
-  for (const std::string& file : batch.files) {
+  for (const std::string& file : present_files(record, folder)) {
     record.fingerprints[file] = fingerprint_of(folder / file);
   }
   record.inputs = finished.inputs;

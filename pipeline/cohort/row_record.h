@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <map>
 #include <set>
@@ -17,7 +18,16 @@ struct RowRecord {
   std::set<std::string> files;
   std::map<std::string, std::string> summary;
   std::map<std::string, std::string> fingerprints;  ///< Of the files, as they were written.
+  /// The major and minor version that made it, which change when results do.
+  std::array<int, 2> method = {0, 1};
 };
+
+/// Of this release.
+std::array<int, 2> current_method();
+
+std::string request_of(const jobs::RegisterJob& job);
+/// Whether they ask for the same. An option that one does not know has its default there.
+bool same_request(const std::string& recorded, const std::string& wanted);
 
 /// A record that is missing or damaged is empty, and so matches no request.
 RowRecord read_record(const std::filesystem::path& path);
@@ -26,6 +36,9 @@ void write_record(const std::filesystem::path& path, const RowRecord& record);
 /// Unlike a time stamp, it survives copying the batch.
 std::string fingerprint_of(const std::filesystem::path& file);
 
+/// The row's outputs that are there.
+std::vector<std::string> present_files(const RowRecord& record,
+                                       const std::filesystem::path& folder);
 /// The row's outputs that someone has since replaced, as with `register --pick`.
 std::vector<std::string> replaced_files(const RowRecord& record,
                                         const std::filesystem::path& folder);

@@ -8,8 +8,6 @@
 #include <format>
 #include <future>
 
-#include "ninefold/error.h"
-#include "pipeline/device.h"
 #include "pipeline/io/transform_file.h"
 
 namespace ninefold::cohort {
@@ -27,20 +25,6 @@ std::string stamp_of(const std::filesystem::path& path) {
              ? std::format("{} {}.{:09}", status.st_size, status.st_mtim.tv_sec,
                            status.st_mtim.tv_nsec)
              : "missing";
-}
-
-std::vector<std::shared_ptr<Backend>> open_backends(const Device& device, Gpus gpus) {
-  std::vector backends{open_backend(device)};
-  const auto count =
-      is_gpu(*backends.front()) && gpus == Gpus::all ? std::ssize(survey_gpus().names) : 0;
-  for (int index = 1; index < count; ++index) {
-    // A further GPU that is full, or another's, comes back as the CPU and is left out.
-    if (auto backend = open_backend({Device::Kind::automatic, index, device.threads});
-        is_gpu(*backend)) {
-      backends.push_back(std::move(backend));
-    }
-  }
-  return backends;
 }
 
 }  // namespace
@@ -105,30 +89,11 @@ class Runner::HeldScan {
   std::shared_ptr<Reading> latest_;
 };
 
-Runner::Runner(const Device& device, Gpus gpus)
-    : Runner(open_backends(device, gpus), thread_count(device)) {}
-
-Runner::Runner(std::vector<std::shared_ptr<Backend>> backends, int threads)
-    : threads_(threads), backends_(std::move(backends)) {
-  const bool on_gpu = is_gpu(*backends_.front());
-  for (const auto& backend : backends_) {
-    free_.push_back(backend.get());
-  }
-  lanes_ = std::clamp<std::size_t>(threads_, backends_.size(),
-                                   on_gpu ? kLanesPerGpu * backends_.size() : kLanesPerCpu);
-}
-
-std::shared_ptr<Backend> Runner::lease() {
-  std::unique_lock lock(mutex_);
-  returned_.wait(lock, [&] { return !free_.empty(); });
-  Backend* const taken = free_.back();
-  free_.pop_back();
-  lock.unlock();
-  return {taken, [this](Backend* backend) {
-            const std::scoped_lock relock(mutex_);
-            free_.push_back(backend);
-            returned_.notify_one();
-          }};
+Runner::Runner(Devices& devices) : devices_(&devices) {
+  const Devices::Backends& backends = devices.open();
+  lanes_ = std::clamp<std::size_t>(
+      devices.threads(), backends.size(),
+      is_gpu(*backends.front()) ? kLanesPerGpu * backends.size() : kLanesPerCpu);
 }
 
 std::shared_ptr<Runner::HeldScan> Runner::hold(Shelf& shelf, const jobs::ScanSource& source) {
@@ -150,7 +115,7 @@ FinishedJob Runner::run(const jobs::RegisterJob& job, const Monitor& monitor) {
   jobs::check_job(job);
   const auto fixed = hold(fixed_shelf_, job.fixed);
   const auto moving = hold(moving_shelf_, job.moving);
-  tbb::task_arena arena(threads_);
+  tbb::task_arena arena(devices_->threads());
   const auto fixed_file = arena.execute([&] { return fixed->read(job.fixed); });
   const auto moving_file = arena.execute([&] { return moving->read(job.moving); });
   Stamps inputs = fixed_file->stamps;
@@ -160,10 +125,7 @@ FinishedJob Runner::run(const jobs::RegisterJob& job, const Monitor& monitor) {
   }
   const std::chrono::duration<double> load = std::chrono::steady_clock::now() - started;
 
-  const std::shared_ptr<Backend> backend = lease();
-  if (monitor.stop.stop_requested()) {
-    throw Cancelled();
-  }
+  const std::shared_ptr<Backend> backend = devices_->lease(monitor.stop);
   jobs::ComputedJob computed =
       jobs::compute_job(job, *backend, fixed->prepared(*backend, *fixed_file),
                         moving->prepared(*backend, *moving_file), monitor);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
 #include <functional>
 #include <list>
 #include <map>
@@ -27,23 +26,19 @@ struct FinishedJob {
   std::chrono::steady_clock::time_point started;
 };
 
-enum class Gpus : std::uint8_t { one, all };
-
-/// Keeps back ends open, and the latest scans prepared on them, for any number of jobs. Every
-/// function may be called from several threads: they read side by side, and take turns to compute.
+/// Keeps the latest scans prepared on the back ends, for any number of jobs. Every function may be
+/// called from several threads: they read side by side, and take turns to compute.
 class Runner {
  public:
-  Runner(const Device& device, Gpus gpus);
-  Runner(std::vector<std::shared_ptr<Backend>> backends, int threads);
+  /// Opens the devices, which must outlive it.
+  explicit Runner(Devices& devices);
 
   /// Checks, reads and computes, but writes nothing.
   FinishedJob run(const jobs::RegisterJob& job, const Monitor& monitor = {});
-  /// Waits for a free back end, which is the caller's alone for as long as it holds the pointer.
-  std::shared_ptr<Backend> lease();
   /// Calls `task(0)` to `task(count - 1)` on enough threads to keep the back ends busy.
   void for_each(std::size_t count, const std::function<void(std::size_t)>& task) const;
 
-  [[nodiscard]] int threads() const { return threads_; }
+  [[nodiscard]] Devices& devices() const { return *devices_; }
 
  private:
   class HeldScan;
@@ -51,12 +46,9 @@ class Runner {
 
   std::shared_ptr<HeldScan> hold(Shelf& shelf, const jobs::ScanSource& source);
 
-  int threads_;
+  Devices* devices_;
   std::size_t lanes_ = 1;
-  std::vector<std::shared_ptr<Backend>> backends_;
   std::mutex mutex_;
-  std::condition_variable returned_;
-  std::vector<Backend*> free_;
   Shelf fixed_shelf_;  ///< The latest first.
   Shelf moving_shelf_;
 };

@@ -168,7 +168,13 @@ Voxels Resampler::copy_wide_values(const Voxels& stored) const {
   return out;
 }
 
-Voxels Resampler::frame(std::int64_t index) const {
+Voxels Resampler::frame(std::int64_t index, const Monitor& monitor) const {
+  if (monitor.stop.stop_requested()) {
+    throw Cancelled();
+  }
+  if (monitor.progress) {
+    monitor.progress("resample", static_cast<double>(index) / static_cast<double>(header_.frames));
+  }
   const Voxels stored = stored_frame(index);
   const bool labels = looks_like_labels_ || resampling_.interpolation == Interpolation::label;
   const bool copies = resampling_.interpolation == Interpolation::nearest ||
@@ -187,11 +193,11 @@ Voxels Resampler::frame(std::int64_t index) const {
   return sample(floats, fill);
 }
 
-io::StoredImage Resampler::whole() const {
+io::StoredImage Resampler::whole(const Monitor& monitor) const {
   const std::int64_t count = header_.grid.voxel_count();
   const Voxels voxels(header_.type, count * header_.frames);
   for (std::int64_t i = 0; i < header_.frames; ++i) {
-    io::convert(frame(i), {}, voxels.slice(i * count, count));
+    io::convert(frame(i, monitor), {}, voxels.slice(i * count, count));
   }
   return {.header = header_, .voxels = voxels};
 }

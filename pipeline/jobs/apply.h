@@ -40,9 +40,9 @@ class Resampler {
     return looks_like_labels_ && !resampling_.interpolation;
   }
   /// In the result's type, or as floats that are still to be rounded and clamped to it.
-  [[nodiscard]] io::Voxels frame(std::int64_t index) const;
+  [[nodiscard]] io::Voxels frame(std::int64_t index, const Monitor& monitor = {}) const;
   /// Every frame, in the result's type.
-  [[nodiscard]] io::StoredImage whole() const;
+  [[nodiscard]] io::StoredImage whole(const Monitor& monitor = {}) const;
 
  private:
   [[nodiscard]] io::Voxels stored_frame(std::int64_t index) const;

@@ -3,10 +3,8 @@
 #include <tbb/task_arena.h>
 
 #include <algorithm>
-#include <future>
 #include <utility>
 
-#include "pipeline/device.h"
 #include "pipeline/io/csv.h"
 #include "pipeline/io/grids.h"
 #include "pipeline/io/image_source.h"
@@ -80,29 +78,22 @@ io::ImageHeader target_of(const ApplyJob& job, const io::ImageHeader& image,
   return target;
 }
 
-void resample_file(const ApplyJob& job, const Resampler& resampler, Inputs& inputs,
-                   const Monitor& monitor) {
-  if (resampler.blends_labels()) {
-    inputs.warn(io::warning("labels_blended", job.input.path,
-                            "it looks like labels, which linear interpolation blends into values "
-                            "that mean nothing. Use --interpolation label or nearest"));
+/// Writes the result, or else returns it.
+std::optional<io::StoredImage> deliver(const ApplyJob& job, const Resampler& resampler,
+                                       const Monitor& monitor) {
+  if (job.output.empty()) {
+    return resampler.whole(monitor);
   }
-  const std::int64_t frames = resampler.header().frames;
-  io::write_frames(job.output, resampler.header(), [&](std::int64_t frame) {
-    if (monitor.stop.stop_requested()) {
-      throw Cancelled();
-    }
-    if (monitor.progress) {
-      monitor.progress("resample", static_cast<double>(frame) / static_cast<double>(frames));
-    }
-    return resampler.frame(frame);
-  });
+  io::write_frames(job.output, resampler.header(),
+                   [&](std::int64_t frame) { return resampler.frame(frame, monitor); });
+  return std::nullopt;
 }
 
-void apply_to_image(const ApplyJob& job, const std::optional<io::ImageHeader>& reference,
-                    const Device& device, Inputs& inputs, const Monitor& monitor) {
-  io::check_image_name(job.output);
-  const io::OpenedImage opened(job.input.path, job.input.read);
+std::optional<io::StoredImage> apply_to_image(const ApplyJob& job,
+                                              const std::optional<io::ImageHeader>& reference,
+                                              Devices& devices, Inputs& inputs,
+                                              const Monitor& monitor) {
+  const OpenedInput opened(job.input);
   const io::ImageHeader& header = opened.header();
   inputs.note(header);
   io::ImagePair usual;
@@ -110,8 +101,10 @@ void apply_to_image(const ApplyJob& job, const std::optional<io::ImageHeader>& r
   usual.moving = header.grid;
   const Affine moving_from_fixed = read_chain(job.chain, usual, inputs);
   const io::ImageHeader target = target_of(job, header, reference, moving_from_fixed);
-  io::check_image_name(job.output, target.grid);
-  inputs.check_output(job.output);
+  if (!job.output.empty()) {
+    io::check_image_name(job.output, target.grid);
+    inputs.check_output(job.output);
+  }
 
   const bool plain_copy = job.kind == Kind::orthogonal && !reference && job.chain.links.empty() &&
                           !job.resampling.type && !io::is_sheared(header.grid);
@@ -119,11 +112,14 @@ void apply_to_image(const ApplyJob& job, const std::optional<io::ImageHeader>& r
     io::StoredImage image = opened.read();
     image.header.grid = target.grid;
     image.header.codes = target.codes;
+    if (job.output.empty()) {
+      return image;
+    }
     io::write_stored(job.output, image);
     if (io::is_sheared(target.grid)) {
       inputs.warn(io::itk_geometry_warning(job.output, "its header is sheared"));
     }
-    return;
+    return std::nullopt;
   }
   const auto voxels = static_cast<double>(header.grid.voxel_count());
   const auto frames = static_cast<double>(header.frames);
@@ -132,14 +128,17 @@ void apply_to_image(const ApplyJob& job, const std::optional<io::ImageHeader>& r
           (sizeof(float) * (voxels + static_cast<double>(target.grid.voxel_count()))),
       std::format("{}: resampling it onto {}", job.input.path.string(),
                   job.reference.value_or(job.input).path.string()));
-  auto backend =
-      std::async(std::launch::async, open_backend,
-                 device_for(device, header, target.grid,
-                            job.resampling.interpolation.value_or(Interpolation::linear)));
+  devices.start(device_for(devices.wanted(), header, target.grid,
+                           job.resampling.interpolation.value_or(Interpolation::linear)));
   io::StoredImage image = opened.read();
-  resample_file(
-      job, Resampler(backend.get(), std::move(image), target, moving_from_fixed, job.resampling),
-      inputs, monitor);
+  const Resampler resampler(devices.lease(monitor.stop), std::move(image), target,
+                            moving_from_fixed, job.resampling);
+  if (resampler.blends_labels()) {
+    inputs.warn(io::warning("labels_blended", job.input.path,
+                            "it looks like labels, which linear interpolation blends into values "
+                            "that mean nothing. Use --interpolation label or nearest"));
+  }
+  return deliver(job, resampler, monitor);
 }
 
 }  // namespace
@@ -158,7 +157,7 @@ void Inputs::note(const io::ImageHeader& header) {
 }
 
 io::ImageHeader Inputs::header(const ImageFile& file) {
-  io::ImageHeader header = io::read_header(file.path, file.read);
+  io::ImageHeader header = OpenedInput(file).header();
   note(header);
   return header;
 }
@@ -210,18 +209,23 @@ Affine read_chain(const Chain& chain, const io::ImagePair& usual, Inputs& inputs
   return chain.inverse ? moving_from_fixed.inverse() : moving_from_fixed;
 }
 
-std::vector<Note> run_apply(const ApplyJob& job, const Device& device, const Monitor& monitor) {
+Applied run_apply(const ApplyJob& job, Devices& devices, const Monitor& monitor) {
   if (job.kind == Kind::resample && !job.reference) {
     throw InputError(
         "there is no grid to resample onto. Name an image with --reference, or use "
         "--header-only to move the header alone");
   }
+  const bool points = job.kind == Kind::points_lps || job.kind == Kind::points_ras;
+  if (!points && !job.output.empty()) {
+    io::check_image_name(job.output);
+  }
   Inputs inputs;
-  tbb::task_arena(thread_count(device)).execute([&] {
+  std::optional<io::StoredImage> image;
+  tbb::task_arena(devices.threads()).execute([&] {
     const auto reference =
         job.reference ? std::optional(inputs.header(*job.reference)) : std::nullopt;
-    if (job.kind != Kind::points_lps && job.kind != Kind::points_ras) {
-      apply_to_image(job, reference, device, inputs, monitor);
+    if (!points) {
+      image = apply_to_image(job, reference, devices, inputs, monitor);
       return;
     }
     io::ImagePair usual;
@@ -231,7 +235,7 @@ std::vector<Note> run_apply(const ApplyJob& job, const Device& device, const Mon
     inputs.check_output(job.output);
     move_points(job, moving_from_fixed);
   });
-  return inputs.warnings();
+  return {std::move(image), inputs.warnings()};
 }
 
 std::vector<Note> run_convert(const ConvertJob& job) {

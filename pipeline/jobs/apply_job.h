@@ -6,16 +6,13 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/devices.h"
 #include "pipeline/io/transform_file.h"
 #include "pipeline/jobs/apply.h"
+#include "pipeline/jobs/image_input.h"
 
 // Jobs that start from transform files. Each returns its warnings.
 namespace ninefold::jobs {
-
-struct ImageFile {
-  std::filesystem::path path;
-  io::ReadOptions read;
-};
 
 /// The images that were registered, for the formats that depend on them.
 struct OriginalImages {
@@ -70,10 +67,15 @@ struct ApplyJob {
   std::optional<ImageFile> reference;
   Chain chain;
   Resampling resampling;
-  std::filesystem::path output;
+  std::filesystem::path output;  ///< If it is empty, the image is returned instead.
 };
 
-std::vector<Note> run_apply(const ApplyJob& job, const Device& device, const Monitor& monitor = {});
+struct Applied {
+  std::optional<io::StoredImage> image;
+  std::vector<Note> warnings;
+};
+
+Applied run_apply(const ApplyJob& job, Devices& devices, const Monitor& monitor = {});
 
 struct ConvertJob {
   std::string input;

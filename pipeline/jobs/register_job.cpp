@@ -6,9 +6,9 @@
 #include <future>
 
 #include "ninefold/error.h"
-#include "pipeline/device.h"
 #include "pipeline/io/fitness_file.h"
 #include "pipeline/io/output_file.h"
+#include "pipeline/io/refuse.h"
 #include "pipeline/io/transform_file.h"
 #include "pipeline/report/page.h"
 #include "pipeline/report/result_json.h"
@@ -145,6 +145,10 @@ ComputedJob compute_job(const RegisterJob& job, Backend& backend, const ReadySca
     result.warnings.insert(result.warnings.begin(), header->warnings.begin(),
                            header->warnings.end());
   }
+  if (!job.outputs.fitness.empty() && !result.fitness) {
+    result.warnings.push_back(io::warning("no_fitness", job.outputs.fitness.front().filename(),
+                                          "it is not written, since no grid was scored"));
+  }
   if (!job.outputs.images.empty()) {
     const auto began = Clock::now();
     computed.resampled = resampled_image(backend, record);
@@ -166,8 +170,11 @@ report::Record write_job(const Outputs& outputs, const ComputedJob& computed, in
     }));
   }
   for (const auto& path : outputs.fitness) {
-    writers.push_back(
-        start(threads, [&] { io::write_fitness(path, record.result.fitness.value()); }));
+    if (record.result.fitness) {
+      writers.push_back(start(threads, [&] { io::write_fitness(path, *record.result.fitness); }));
+    } else if (std::filesystem::is_regular_file(path)) {  // It would pass for this run's.
+      std::filesystem::remove(path);
+    }
   }
   if (!outputs.reports.empty()) {
     writers.push_back(start(threads, [&] {
@@ -195,27 +202,32 @@ report::Record write_job(const Outputs& outputs, const ComputedJob& computed, in
   return written;
 }
 
-report::Record run_job(const RegisterJob& job, const Device& device, const Monitor& monitor) {
+ComputedJob run_job(const RegisterJob& job, Devices& devices, const Monitor& monitor) {
   const auto started = Clock::now();
-  // Creating a CUDA context is mostly waiting, so it has a thread even when there is only one.
-  auto opening = std::async(std::launch::async, open_backend, device);
+  devices.start(devices.wanted());
   check_job(job);
-  const int threads = thread_count(device);
+  const int threads = devices.threads();
   auto fixed_file = start(threads, [&] { return load_scan(job.fixed); });
   auto moving_file = start(threads, [&] { return load_scan(job.moving); });
 
-  const std::shared_ptr<Backend> backend = opening.get();
-  const ReadyScan fixed = prepare_scan(*backend, fixed_file.get());
-  const ReadyScan moving = prepare_scan(*backend, moving_file.get());
+  devices.open();
+  LoadedScan fixed_scan = fixed_file.get();
+  LoadedScan moving_scan = moving_file.get();
+  std::shared_ptr<Backend> backend = devices.lease(monitor.stop);
+  const ReadyScan fixed = prepare_scan(*backend, std::move(fixed_scan));
+  const ReadyScan moving = prepare_scan(*backend, std::move(moving_scan));
   const StageTime load{"load", seconds_since(started)};
 
   ComputedJob computed = compute_job(job, *backend, fixed, moving, monitor);
+  backend.reset();
   auto& seconds = computed.record.result.seconds;
   seconds.insert(seconds.begin(), load);
   if (monitor.stop.stop_requested()) {
     throw Cancelled();
   }
-  return write_job(job.outputs, computed, threads, started);
+  computed.record = write_job(job.outputs, computed, threads, started);
+  computed.resampled.reset();
+  return computed;
 }
 
 }  // namespace ninefold::jobs

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/devices.h"
 #include "pipeline/jobs/scan_file.h"
 
 // One registration, from files to files. `run_job` is the whole of it. A cohort calls the steps
@@ -56,6 +57,7 @@ ComputedJob compute_job(const RegisterJob& job, Backend& backend, const ReadySca
 report::Record write_job(const Outputs& outputs, const ComputedJob& computed, int threads,
                          std::chrono::steady_clock::time_point started);
 
-report::Record run_job(const RegisterJob& job, const Device& device, const Monitor& monitor = {});
+/// Its record is as the JSON has it, and it no longer holds the resampled image.
+ComputedJob run_job(const RegisterJob& job, Devices& devices, const Monitor& monitor = {});
 
 }  // namespace ninefold::jobs

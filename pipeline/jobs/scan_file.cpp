@@ -9,20 +9,27 @@ namespace ninefold::jobs {
 namespace {
 
 io::LoadedImage read_mask(const ScanSource& source, const Grid& image_grid) {
-  io::ReadOptions options;
-  options.option_prefix = source.read.option_prefix;
+  ImageFile mask{*source.mask, {}, source.mask_memory};
+  mask.read.option_prefix = source.read.option_prefix;
   // A mask drawn on the image's own voxels shares its missing or wrong voxel size.
-  options.spacing_mm = source.read.spacing_mm;
-  if (options.spacing_mm && io::read_header(*source.mask, options).grid.size != image_grid.size) {
-    options.spacing_mm.reset();
+  const auto& spacing_mm = source.read.spacing_mm;
+  if (spacing_mm && mask.memory) {
+    if (Grid& grid = mask.memory->header.grid; grid.size == image_grid.size) {
+      grid.world_from_index.scale(Vector3(spacing_mm->cwiseQuotient(grid.spacing_mm())));
+    }
+  } else if (spacing_mm) {
+    mask.read.spacing_mm = spacing_mm;
+    if (OpenedInput(mask).header().grid.size != image_grid.size) {
+      mask.read.spacing_mm.reset();
+    }
   }
-  return io::read_image(*source.mask, options);
+  return read_frame(mask);
 }
 
 }  // namespace
 
 LoadedScan load_scan(const ScanSource& source) {
-  auto [image, header] = io::read_image(source.path, source.read);
+  auto [image, header] = read_frame(source);
   LoadedScan loaded{source, {image}, std::move(header)};
   if (source.mask) {
     const io::LoadedImage mask = read_mask(source, image.grid());

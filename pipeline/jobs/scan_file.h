@@ -4,17 +4,16 @@
 #include <memory>
 #include <optional>
 
-#include "pipeline/io/image_file.h"
+#include "pipeline/jobs/image_input.h"
 #include "pipeline/registration.h"
 #include "pipeline/report/record.h"
 
 namespace ninefold::jobs {
 
 /// Where a scan comes from.
-struct ScanSource {
-  std::filesystem::path path;
-  io::ReadOptions read;
+struct ScanSource : ImageFile {
   std::optional<std::filesystem::path> mask;
+  std::optional<io::StoredImage> mask_memory;  ///< In place of that file.
 };
 
 /// Copies are cheap, and share the voxels.

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "pipeline/cohort/suite.h"
-#include "pipeline/device.h"
+#include "pipeline/devices.h"
 #include "tests/support/backends.h"
 
 namespace ninefold::testing {
@@ -24,14 +24,16 @@ TEST_P(Running, SeveralBackEndsShareTheScansAndGiveOneAnswer) {
   job.options.search.effort = Effort::fast;
 
   const Device device{is_gpu() ? Device::Kind::cuda : Device::Kind::cpu, 0, 1};
-  cohort::Runner runner({open_backend(device), open_backend(device)}, 4);
+  Devices devices({open_backend(device), open_backend(device)}, 4);
+  EXPECT_EQ(ninefold::is_gpu(*devices.open().front()), is_gpu());
+  cohort::Runner runner(devices);
   const auto answer = [&] {
     return runner.run(job).computed.record.result.moving_from_fixed.matrix().eval();
   };
   std::vector<Eigen::Matrix4d> answers(6);
-  std::shared_ptr<Backend> held = runner.lease();
+  std::shared_ptr<Backend> held = devices.lease();
   answers[0] = answer();
-  held = runner.lease();  // The other one, so that the first must now do the work.
+  held = devices.lease();  // The other one, so that the first must now do the work.
   answers[1] = answer();
   held.reset();
   runner.for_each(4, [&](std::size_t i) { answers[2 + i] = answer(); });

@@ -1,0 +1,68 @@
+#include "pipeline/devices.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ninefold/error.h"
+
+namespace ninefold {
+namespace {
+
+Devices::Backends open_backends(const Device& device, Gpus gpus) {
+  std::vector backends{open_backend(device)};
+  const auto count =
+      is_gpu(*backends.front()) && gpus == Gpus::all ? std::ssize(survey_gpus().names) : 0;
+  for (int index = 1; index < count; ++index) {
+    // A further GPU that is full, or another's, comes back as the CPU and is left out.
+    if (auto backend = open_backend({Device::Kind::automatic, index, device.threads});
+        is_gpu(*backend)) {
+      backends.push_back(std::move(backend));
+    }
+  }
+  return backends;
+}
+
+}  // namespace
+
+Devices::Devices(const Device& wanted, Gpus gpus)
+    : wanted_(wanted), gpus_(gpus), threads_(thread_count(wanted)) {}
+
+Devices::Devices(Backends backends, int threads) : threads_(threads) {
+  std::promise<Backends> opened;
+  opened.set_value(std::move(backends));
+  opening_ = opened.get_future();
+}
+
+void Devices::start(const Device& device) {
+  const std::scoped_lock lock(mutex_);
+  if (!opening_.valid()) {
+    // Creating a CUDA context is mostly waiting, so it has a thread even when there is only one.
+    opening_ = std::async(std::launch::async, open_backends, device, gpus_);
+  }
+}
+
+const Devices::Backends& Devices::open() {
+  start(wanted_);
+  return opening_.get();
+}
+
+std::shared_ptr<Backend> Devices::lease(const std::stop_token& stop) {
+  const Backends& backends = open();
+  std::unique_lock lock(mutex_);
+  returned_.wait(lock, stop, [&] { return lent_.size() < backends.size(); });
+  if (stop.stop_requested()) {
+    throw Cancelled();
+  }
+  Backend* const taken = std::ranges::find_if(backends, [&](const auto& backend) {
+                           return std::ranges::count(lent_, backend.get()) == 0;
+                         })->get();
+  lent_.push_back(taken);
+  lock.unlock();
+  return {taken, [this](const Backend* backend) {
+            const std::scoped_lock relock(mutex_);
+            std::erase(lent_, backend);
+            returned_.notify_all();
+          }};
+}
+
+}  // namespace ninefold

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "pipeline/io/image_file.h"
+
+namespace ninefold::jobs {
+
+/// An image that a job takes: a file, or voxels that the caller holds until the job ends.
+struct ImageFile {
+  std::filesystem::path path;  ///< For an image in memory, what messages call it.
+  io::ReadOptions read;
+  std::optional<io::StoredImage> memory = {};
+};
+
+/// Either kind, with its header at hand and its voxels to follow.
+class OpenedInput {
+ public:
+  /// Throws InputError if an image in memory is given what only a file needs.
+  explicit OpenedInput(const ImageFile& image);
+
+  [[nodiscard]] const io::ImageHeader& header() const;
+  [[nodiscard]] io::StoredImage read() const;
+
+ private:
+  std::optional<io::StoredImage> memory_;
+  std::optional<io::OpenedImage> file_;
+};
+
+/// One frame, in voxels of its own.
+io::LoadedImage read_frame(const ImageFile& image);
+
+}  // namespace ninefold::jobs
