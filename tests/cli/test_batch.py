@@ -121,6 +121,18 @@ def test_a_record_without_fingerprints_still_counts(table, redone):
     assert redone(*QUICK) == set()
 
 
+def test_an_option_that_a_record_lacks_counts_as_its_default(table, redone):
+    table("a")
+    redone(*QUICK)
+    record = json.loads(Path("out/_batch/a.json").read_text())
+    *scans, options = json.loads(record["request"])
+    del options["dof"]
+    record["request"] = json.dumps([*scans, dict(reversed(options.items()))])
+    Path("out/_batch/a.json").write_text(json.dumps(record))
+    assert redone(*QUICK) == redone(*QUICK, "--dof", 9) == set()
+    assert redone(*QUICK, "--dof", 6) == {"a"}
+
+
 def test_a_killed_batch_resumes(program, table, redone):
     ids = {f"s{number}" for number in range(12)}
     table(*ids)

@@ -128,6 +128,15 @@ def test_an_explicit_grid_keeps_every_score(registered, brains):
     assert_allclose(result["moving_from_fixed_lps"], np.eye(4), atol=1e-6)
 
 
+def test_scans_too_unlike_in_size_for_a_grid_leave_no_fitness(registered, brains):
+    brain = nb.load(brains.fixed)
+    nb.Nifti1Image(brain.dataobj, np.diag([3e-3, 4e-3, 3e-3, 1])).to_filename("speck.nii")
+    Path("scores.nii").write_text("of an earlier run")
+    result = registered(brains.fixed, "speck.nii", "--out-fitness", "scores.nii", status=3)
+    assert "no_fitness" in [note["code"] for note in result["warnings"]]
+    assert not Path("scores.nii").exists()
+
+
 def test_frame_and_spacing_reach_the_reader(registered, brains):
     brain = nb.load(brains.fixed)
     frames = np.stack([np.zeros(brain.shape, "i2"), brain.dataobj], axis=-1)

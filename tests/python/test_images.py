@@ -174,6 +174,22 @@ def test_options_masks_and_a_start_reach_the_search(result, brains):
     assert written["inputs"]["fixed"]["mask"] == "<fixed_mask>"
 
 
+def test_a_masks_warnings_and_voxel_size_count_beside_an_image_in_memory(brains):
+    volume = as_volume(brains.fixed)
+    half = np.zeros((*volume.array.shape, 2), "u1")
+    half[: len(half) // 2] = 1
+    unsized = volume.affine @ np.diag([1 / 3, 1 / 4, 1 / 3, 1])
+    nb.Nifti1Image(half, unsized).to_filename("mask.nii")
+    nb.Nifti1Image(volume.array, unsized, dtype="f4").to_filename("scan.nii")
+    options = {"moving_spacing": (3, 4, 3), "grid": {"tx": (3, 3, 1)}, "refine": False}
+    scores = []
+    for fixed, mask in (brains.fixed, "mask.nii"), (volume, "mask.nii"), (volume, (half, unsized)):
+        with pytest.warns(UserWarning, match="4-D|ITK") as notes:
+            scores.append(nf.register(fixed, "scan.nii", moving_mask=mask, **options).score)
+        assert any("mask" in str(note.message) and "4-D" in str(note.message) for note in notes)
+    assert scores[0] > 0 and scores == pytest.approx([scores[0]] * 3, rel=1e-5)
+
+
 def test_other_threads_run_meanwhile_and_progress_can_stop_it(result, brains):
     class StopError(Exception):
         pass
