@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "kernels/math/cell_shifts.h"
 #include "kernels/math/direct_score.h"
 #include "kernels/math/filtering.h"
 #include "kernels/math/orientation_sums.h"
@@ -84,6 +85,7 @@ class Backend {
   virtual void map(const SampleFeaturesJob& job) = 0;
   virtual void map(const SamplePatchesJob& job) = 0;
   virtual void map(const EachPatchJob& job) = 0;
+  virtual void map(const CellShiftJob& job) = 0;
   virtual void map(const MaximaJob& job) = 0;
 
   // The grid, in one launch, and its best peaks in rank order.

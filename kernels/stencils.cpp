@@ -129,6 +129,24 @@ Taps gaussian_taps(int input_count, const Positions& at, double sigma, Border bo
       });
 }
 
+Taps sinc_taps(int input_count, const Positions& at) {
+  constexpr double kRadius = 5;
+  constexpr double kBand = 0.8;  // Of the input's. The rest is room for the window's roll-off.
+  const auto sinc = [](double x) {
+    return x == 0 ? 1 : std::sin(std::numbers::pi * x) / (std::numbers::pi * x);
+  };
+  return banded(
+      input_count, at, kRadius,
+      [&](double position, std::vector<double>& weights) {
+        for (int k = 0; k < std::ssize(weights); ++k) {
+          const double x = position - k;
+          weights[k] = std::abs(x) < kRadius ? sinc(kBand * x) * sinc(x / kRadius) : 0;
+        }
+        divide(weights, std::reduce(weights.begin(), weights.end()));
+      },
+      [&](int input) { return std::clamp(input, 0, input_count - 1); });
+}
+
 Taps derivative_taps(int count, double sigma) {
   const double usable = std::max(sigma, 0.1);  // Narrower ones are central differences too.
   return banded(

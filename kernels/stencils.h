@@ -28,6 +28,8 @@ enum class Border : std::uint8_t { replicate, zero };
 Taps gaussian_taps(int input_count, const Positions& at, double sigma, Border border);
 /// How far from an output its taps reach, in input voxels.
 double gaussian_reach(double sigma);
+/// A windowed sinc, with the border replicated: it keeps detail and noise alike at every position.
+Taps sinc_taps(int input_count, const Positions& at);
 /// The derivative of a Gaussian, per voxel, with the border replicated.
 Taps derivative_taps(int count, double sigma);
 /// From samples to the coefficients of the cubic B-spline through them, mirrored at the borders.

@@ -3,64 +3,20 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pipeline/refine/refinement.h"
 #include "pipeline/search/landscape.h"
 #include "pipeline/verdict/evidence.h"
 
 namespace ninefold {
 namespace {
 
-struct Searched {
-  std::vector<Shortlist> shortlists;
-  // Of the pairing with the best candidate that may be the answer.
-  const Pairing* leading = nullptr;
-  double best_score = -HUGE_VAL;
-  GridView view;
-};
-
-/// One pairing at a time, so that only one's features are held.
-Searched search_each(Run& run, std::span<const Pairing> pairings, const Schedule& schedule) {
+/// All that one pass of the method found.
+struct Attempt {
   Searched searched;
-  for (const Pairing& pairing : pairings) {
-    Candidates found = search(run, pairing, schedule.search);
-    GridView view = std::move(found.view);
-    std::vector<Candidate> few = refine_peaks(run, pairing, std::move(found), schedule.refine);
-    const Shortlist& shortlist = searched.shortlists.emplace_back(
-        &pairing, refine_finalists(run, pairing, std::move(few), schedule.refine));
-    if (shortlist.best_score() > searched.best_score &&
-        (!pairing.mirrored || schedule.bounds.mirror == Mirror::allow)) {
-      searched.leading = &pairing;
-      searched.best_score = shortlist.best_score();
-      searched.view = std::move(view);
-    }
-  }
-  return searched;
-}
-
-/// A denser grid, from each scan's side, whose finds compete with the earlier ones.
-std::vector<Shortlist> search_again(Run& run, const Searched& earlier, const SecondSearch& second,
-                                    const RefineSchedule& refine) {
-  std::vector<Shortlist> shortlists = earlier.shortlists;
-  for (Shortlist& shortlist : shortlists) {
-    if (shortlist.best_score() <= std::max(second.least_score * earlier.best_score, 0.0)) {
-      continue;
-    }
-    const Pairing& pairing = *shortlist.pairing;
-    std::vector<Candidate>& all = shortlist.candidates;
-    const auto look = [&](const Pairing& side) {
-      return refine_peaks(run, side, search(run, side, second.search), refine);
-    };
-    std::ranges::move(look(pairing), std::back_inserter(all));
-    const Pairing reversed = swapped(pairing);
-    if (reversed.radius_mm() < second.most_size_ratio * pairing.placed_radius_mm()) {
-      for (const Candidate& found : look(reversed)) {
-        all.push_back({pairing.space.pose_of(reversed.space.moving_from_fixed(found.pose)), 0});
-      }
-    }
-    all = refine_finalists(run, pairing, std::move(all), refine);
-  }
-  return shortlists;
-}
+  Ranking ranking;
+  Answer answer;
+  Misfit misfit;
+  Evidence evidence;
+};
 
 bool is_in_doubt(const Ranking& ranking) {
   return ranking.finalists.empty() ||
@@ -71,8 +27,42 @@ Answer unmoved(const Pairing& pairing) {
   return {pairing, pairing.space.pose_of(compose(pairing.space.start, pairing.space.frame))};
 }
 
-Result result_of(const Answer& answer, const Ranking& ranking, const Evidence& evidence,
-                 Searched searched, const Schedule& schedule, Run& run) {
+Attempt attempt(Run& run, const PreparedScan& fixed, const PreparedScan& moving,
+                const Schedule& schedule) {
+  Attempt made;
+  auto& [searched, ranking, answer, misfit, evidence] = made;
+  const auto ranked = [&](const std::vector<Shortlist>& lists) {
+    return rank(run, within_cuts(run, lists, schedule.refine), schedule.bounds, schedule.refine);
+  };
+  searched = search_each(run, make_pairings(fixed, moving, schedule.bounds), schedule);
+  ranking = ranked(searched.shortlists);
+  if (schedule.second_search && is_in_doubt(ranking)) {
+    ranking = ranked(search_again(run, searched, *schedule.second_search, schedule.refine));
+  }
+  ranking = with_leader(with_start(run, std::move(ranking), schedule.refine), schedule.refine.pick);
+
+  if (ranking.finalists.empty()) {
+    answer = unmoved(searched.leading.pairing);
+  } else {
+    Finalist leader = ranking.finalists.front();
+    answer = finish(run, leader, schedule.finish);
+    misfit = measure_misfit(run, answer.pairing, answer.pose, schedule.evidence);
+    if (schedule.finish.climbs && points_elsewhere(misfit.cells)) {
+      leader.pose = misfit.suggested;
+      const Answer second = finish(run, leader, schedule.finish);
+      Misfit left = measure_misfit(run, second.pairing, second.pose, schedule.evidence);
+      if (left.cells.misfit_mm && left.cells.misfit_mm < misfit.cells.misfit_mm) {
+        answer = second;
+        misfit = std::move(left);
+      }
+    }
+  }
+  evidence = measure(run, answer, misfit, ranking, searched.leading, schedule);
+  return made;
+}
+
+Result result_of(Attempt made, const Schedule& schedule, Run& run) {
+  auto& [searched, ranking, answer, misfit, evidence] = made;
   Result result;
   const PoseSpace& space = answer.pairing.space;
   result.moving_from_fixed = space.moving_from_fixed(answer.pose);
@@ -92,6 +82,9 @@ Result result_of(const Answer& answer, const Ranking& ranking, const Evidence& e
   result.reasons = std::move(judgement.reasons);
   result.warnings = std::move(judgement.warnings);
   result.overlap = evidence.overlap;
+  result.misfit_mm = misfit.cells.misfit_mm;
+  result.uncertainty_mm = answer.uncertainty_mm;
+  result.local_shifts = std::move(misfit.shifts);
   result.grid = std::move(searched.view.summary);
   result.fitness = std::move(searched.view.fitness);
   if (!ranking.finalists.empty()) {
@@ -103,7 +96,7 @@ Result result_of(const Answer& answer, const Ranking& ranking, const Evidence& e
     }
     if (schedule.search.keep_landscape) {
       result.landscape = marked(std::move(searched.view.landscape).value_or(Landscape{}),
-                                *searched.leading, *leader.pairing, *leader.level, result);
+                                searched.leading.pairing, leader.pairing, *leader.level, result);
     }
   }
   result.device = run.backend().name();
@@ -123,21 +116,14 @@ Result register_scans(Backend& backend, const PreparedScan& fixed, const Prepare
                       const Options& options, const Monitor& monitor) {
   const Schedule schedule = schedule_for(options);
   Run run(backend, monitor);
-  const std::vector<Pairing> pairings = make_pairings(fixed, moving, schedule.bounds);
-
-  Searched searched = search_each(run, pairings, schedule);
-  Ranking ranking = rank(run, searched.shortlists, schedule.bounds, schedule.refine);
-  if (schedule.second_search && is_in_doubt(ranking)) {
-    ranking = rank(run, search_again(run, searched, *schedule.second_search, schedule.refine),
-                   schedule.bounds, schedule.refine);
+  Attempt best = attempt(run, fixed, moving, schedule);
+  if (const std::optional<Schedule> wider = widened(schedule, pressed_ends(best.evidence))) {
+    Attempt again = attempt(run, fixed, moving, *wider);
+    if (judge(again.evidence).reasons.size() < judge(best.evidence).reasons.size()) {
+      best = std::move(again);
+    }
   }
-  ranking = with_leader(std::move(ranking), schedule.refine.pick);
-
-  const Answer answer = ranking.finalists.empty()
-                            ? unmoved(pairings.front())
-                            : finish(run, ranking.finalists.front(), schedule.finish);
-  const Evidence evidence = measure(answer, ranking, schedule.finish);
-  return result_of(answer, ranking, evidence, std::move(searched), schedule, run);
+  return result_of(std::move(best), schedule, run);
 }
 
 }  // namespace ninefold

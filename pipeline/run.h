@@ -8,15 +8,19 @@
 #include "kernels/backend.h"
 #include "ninefold/error.h"
 #include "ninefold/result.h"
+#include "pipeline/scan/working_volume.h"
 
 namespace ninefold {
 
-/// What every stage of one registration needs: the back end, the caller's monitor and the clock.
+/// What every stage of one registration needs: the back end and the features on it, the caller's
+/// monitor and the clock.
 class Run {
  public:
-  Run(Backend& backend, const Monitor& monitor) : backend_(&backend), monitor_(&monitor) {}
+  Run(Backend& backend, const Monitor& monitor)
+      : backend_(&backend), monitor_(&monitor), features_(backend) {}
 
   [[nodiscard]] Backend& backend() const { return *backend_; }
+  [[nodiscard]] FeatureCache& features() { return features_; }
 
   /// Ends the current stage and starts another. A stage's times add up if it comes round again.
   void begin(std::string_view stage) {
@@ -63,6 +67,7 @@ class Run {
 
   Backend* backend_;
   const Monitor* monitor_;
+  FeatureCache features_;
   std::string_view stage_;
   std::chrono::steady_clock::time_point began_;
   std::vector<StageTime> seconds_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <format>
+#include <numbers>
 
 #include "ninefold/error.h"
 #include "transforms/rotation.h"
@@ -16,15 +17,22 @@ void require(bool condition, const std::string& problem) {
   }
 }
 
-void validate_model(const Model& model) {
+void validate_model(const Options& options) {
   constexpr double kWidest = 10;
-  require(model.dof == 6 || model.dof == 7 || model.dof == 9 || model.dof == 12,
-          std::format("--dof must be 6, 7, 9 or 12, not {}", model.dof));
-  require(model.min_scale >= 1 / kWidest && model.min_scale <= model.max_scale &&
-              model.max_scale <= kWidest,
+  const Model& model = options.model;
+  const int dof = options.dof();
+  const auto [min_scale, max_scale] = options.scale_range();
+  require(dof == 6 || dof == 7 || dof == 9 || dof == 12,
+          std::format("--dof must be 6, 7, 9 or 12, not {}", dof));
+  require(min_scale >= 1 / kWidest && min_scale <= max_scale && max_scale <= kWidest,
           std::format("--scale-range {}:{} must run from low to high within 0.1:10. For a larger "
                       "difference, correct the voxel size or give --init",
-                      model.min_scale, model.max_scale));
+                      min_scale, max_scale));
+  require(
+      (min_scale <= 1 && max_scale >= 1) ||
+          (dof > 6 && std::ranges::count(model.lock_scale, false) > 0),
+      std::format("--scale-range {}:{} leaves out 1, where --dof or --lock-scale holds every scale",
+                  min_scale, max_scale));
   require(model.max_rotation_deg.value_or(0) >= 0, "--max-rotation cannot be negative");
   require(model.max_translation_mm.value_or(0) >= 0, "--max-translation cannot be negative");
   const Matrix3 linear = model.start.linear();
@@ -33,16 +41,19 @@ void validate_model(const Model& model) {
           "--init must be a finite, invertible transform");
 }
 
-Freedom freedom_of(const Model& model) {
+Freedom freedom_of(const Options& options) {
+  const Model& model = options.model;
+  const int dof = options.dof();
+  const auto [min_scale, max_scale] = options.scale_range();
   Freedom freedom{.scale = {},
-                  .one_scale = model.dof == 7,
-                  .shear = model.dof == 12,
-                  .min_log_scale = std::log(model.min_scale),
-                  .max_log_scale = std::log(model.max_scale),
+                  .one_scale = dof == 7,
+                  .shear = dof == 12,
+                  .min_log_scale = std::log(min_scale),
+                  .max_log_scale = std::log(max_scale),
                   .max_rotation_rad = std::nullopt,
                   .max_translation_mm = model.max_translation_mm};
   for (int axis = 0; axis < 3; ++axis) {
-    freedom.scale[axis] = model.dof > 6 && !model.lock_scale[axis];
+    freedom.scale[axis] = dof > 6 && !model.lock_scale[axis];
   }
   if (model.max_rotation_deg) {
     freedom.max_rotation_rad = *model.max_rotation_deg * kRadiansPerDegree;
@@ -66,7 +77,7 @@ void validate_grid(const ExplicitGrid& grid, const Options& options) {
       }
     }
   }
-  const Freedom freedom = freedom_of(options.model);
+  const Freedom freedom = freedom_of(options);
   for (int i = 0; i < 3; ++i) {
     const GridAxis& axis = grid.scale[i];
     if (axis.first <= 0 || axis.last <= 0) {
@@ -94,7 +105,7 @@ void validate_grid(const ExplicitGrid& grid, const Options& options) {
 }
 
 void validate_options(const Options& options) {
-  validate_model(options.model);
+  validate_model(options);
   const Search& search = options.search;
   require(search.pick >= 0, "--pick counts the rivals from 1");
   if (search.local) {
@@ -103,7 +114,7 @@ void validate_options(const Options& options) {
             "--local only refines the starting pose, so it cannot go with --no-refine");
     require(!search.keep_fitness, "--local scores no grid, so there is no fitness volume to write");
     require(search.pick == 0, "--local finds no rivals, so it cannot go with --pick");
-    require(options.model.mirror == Mirror::off,
+    require(options.mirror() == Mirror::off,
             "--local searches no reflections, so it cannot go with --mirror");
   }
   if (search.grid) {
@@ -131,9 +142,30 @@ constexpr std::array<Density, 3> kDenser{{{5, kMiddleTurns, 1, 128, 7e11},
                                           {8, kFineTurns, 1, 1024, 1.5e13}}};
 constexpr std::array kGridStepsPerRadius{5.0, 7.0, 11.0};
 
-Bounds bounds_of(const Model& model, const Search& search) {
-  Bounds bounds{model.start, model.scale_axes, freedom_of(model), model.mirror,
-                !search.local && !search.grid};
+/// One grid of three dilations an axis, with refinement, reaches this far in log scale. Features
+/// are made for one size, and much further from it a pose would only fit them by accident.
+constexpr double kScaleReach = 0.3;
+constexpr double kFurthestFromSize = 1.25 * kScaleReach;
+
+void split_sizes(Bounds& bounds) {
+  const Freedom& freedom = bounds.freedom;
+  const double span = freedom.max_log_scale - freedom.min_log_scale;
+  const int sizes = span <= 2 * kScaleReach ? 1 : static_cast<int>(std::ceil(span / kScaleReach));
+  bounds.log_sizes.clear();
+  for (int i = 0; i < sizes; ++i) {
+    const double log_size = freedom.min_log_scale + (i + 0.5) * span / sizes;
+    // The starting scale itself is the likeliest, so the grid nearest to it is centred on it.
+    const bool is_start =
+        std::abs(log_size) < 0.05 && freedom.min_log_scale * freedom.max_log_scale <= 0;
+    bounds.log_sizes.push_back(is_start ? 0 : log_size);
+  }
+  bounds.size_reach = kFurthestFromSize;
+}
+
+Bounds bounds_of(const Options& options) {
+  const auto& [model, search] = options;
+  Bounds bounds{model.start, model.scale_axes, freedom_of(options), options.mirror(),
+                model.same_subject};
   Freedom& freedom = bounds.freedom;
   const ExplicitGrid grid = search.grid.value_or(ExplicitGrid{});
   for (const GridAxis& axis : grid.scale) {
@@ -142,6 +174,9 @@ Bounds bounds_of(const Model& model, const Search& search) {
       freedom.min_log_scale = std::min(freedom.min_log_scale, low);
       freedom.max_log_scale = std::max(freedom.max_log_scale, high);
     }
+  }
+  if (!search.local && !search.grid && freedom.scale != std::array<bool, 3>{}) {
+    split_sizes(bounds);
   }
   return bounds;
 }
@@ -189,21 +224,49 @@ RefineSchedule refine_of(const Search& search) {
           .intensity = {28, 5000, 12, 0.03, 0.25},
           .serious_score = 0.7,
           .tied_score = 0.98,  // Equal fits differ by this much through their sample points.
+          // Further than this, a coarse climb has slid to a larger overlap, not to a better fit.
+          .most_travel = search.local ? 0.75 : HUGE_VAL,
           .pick = search.pick};
 }
 
 // More patches and tighter tolerances buy precision with time, and only the last level's shows.
+// The correlation's standard error is up to 0.004 radii between two MRs of one head, and from 0.01
+// for PET or a template. The orientations' weight is large because their peak is much broader.
 FinishSchedule finish_of(const Search& search, const Schedule& earlier) {
   return {.climbs = search.refine,
           .metric = search.refine ? search.metric : earlier.search.grid_metric,
           .freedom = earlier.bounds.freedom,
-          .first = {.rounds = 30, .tolerance = 0.01},
+          .first = {.patches = earlier.refine.intensity.patches, .rounds = 30, .tolerance = 0.01},
           .middle = {.patches = 5000, .rounds = 40, .tolerance = 0.02},
           .last = {.patches = 14000, .rounds = 40, .tolerance = 0.002},
           .most_shrink = 3,
-          .orientation = {28, 1.4, 40},
+          .orientation = {12, 1.15},
+          .loose_pose = {0.005, 0.01},
+          .unlike = {1.2, 0.9},
+          .histogram_weight = 1.5,
+          .orientation_weight = 40,
+          .orientation_weight_scaled = 2,
+          .rigid_enough = {0.965, 0.92},
+          .most_false_scale = 0.11,
           .loose_scale = 0.02,
           .as_good = 0.997};
+}
+
+// The cells share the finalists' features. A side search has one dilation and few peaks: a
+// reflection starts from the answer's own, and a fit that is easily missed is no threat.
+EvidenceSchedule evidence_of(const Options& options, const RefineSchedule& refine) {
+  const auto& [model, search] = options;
+  EvidenceSchedule evidence{
+      .steps_per_radius = refine.finalists.steps_per_radius,
+      .cell_steps = 7,
+      .checks_mirror = options.mirror() == Mirror::check,
+      .is_limited = search.refine && (search.local || search.grid || model.max_rotation_deg ||
+                                      model.max_translation_mm),
+      .side = {{}, refine_of({})}};
+  evidence.side.search.density = kDensities.front();
+  evidence.side.search.density.peaks = 24;
+  evidence.side.refine.shortlist.keep_least = 2;
+  return evidence;
 }
 
 }  // namespace
@@ -212,8 +275,35 @@ Schedule schedule_for(const Options& options) {
   validate_options(options);
   const auto& [model, search] = options;
   Schedule schedule{
-      bounds_of(model, search), search_of(search), second_search_of(search), refine_of(search), {}};
+      bounds_of(options), search_of(search), second_search_of(search), refine_of(search), {}, {}};
   schedule.finish = finish_of(search, schedule);
+  schedule.evidence = evidence_of(options, schedule.refine);
+  if (search.refine && search.pick == 0 && schedule.bounds.freedom.scale != std::array<bool, 3>{}) {
+    schedule.may_widen = {!model.min_scale, !model.max_scale};
+  }
+  return schedule;
+}
+
+std::optional<Schedule> widened(Schedule schedule, const std::array<bool, 2>& ends) {
+  constexpr double kWidest = std::numbers::ln2;
+  const bool low = ends[0] && schedule.may_widen[0];
+  const bool high = ends[1] && schedule.may_widen[1];
+  if (!low && !high) {
+    return std::nullopt;
+  }
+  Bounds& bounds = schedule.bounds;
+  Freedom& freedom = bounds.freedom;
+  freedom.min_log_scale = std::min(freedom.min_log_scale, low ? -kWidest : HUGE_VAL);
+  freedom.max_log_scale = std::max(freedom.max_log_scale, high ? kWidest : -HUGE_VAL);
+  if (schedule.search.source == SearchSchedule::Source::planned_grid) {
+    for (const auto& [is_chosen, sign] : {std::pair{low, -1}, std::pair{high, 1}}) {
+      if (is_chosen) {
+        bounds.log_sizes.push_back(sign * (kWidest - kScaleReach));
+      }
+    }
+  }
+  schedule.finish.freedom = freedom;
+  schedule.may_widen = {};
   return schedule;
 }
 

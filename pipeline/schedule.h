@@ -3,7 +3,9 @@
 // What each stage is to do, as plain data. schedule.cpp says what each number trades.
 
 #include <array>
+#include <cmath>
 #include <optional>
+#include <vector>
 
 #include "ninefold/options.h"
 #include "transforms/pose.h"
@@ -16,7 +18,9 @@ struct Bounds {
   ScaleAxes scale_axes = ScaleAxes::fixed;
   Freedom freedom;
   Mirror mirror = Mirror::off;
-  bool splits_sizes = true;  ///< Whether a wide scale range is searched one size at a time.
+  bool same_subject = false;
+  std::vector<double> log_sizes{0};  ///< The common scales that each get a search of their own.
+  double size_reach = HUGE_VAL;      ///< How far from its own each may take a scale.
 };
 
 /// How dense a planned grid should be, and how much work it may take.
@@ -75,8 +79,9 @@ struct RefineSchedule {
   OrientationLevel shortlist;
   OrientationLevel finalists;  ///< Its scores are the result's.
   PatchLevel intensity;
-  double serious_score = 0;  ///< Of the best, for a finalist to climb on the intensities.
-  double tied_score = 0;     ///< Of the best, for the one at the starting pose to win.
+  double serious_score = 0;       ///< Of the best, for a finalist to climb on the intensities.
+  double tied_score = 0;          ///< Of the best, for the one at the starting pose to win.
+  double most_travel = HUGE_VAL;  ///< From the starting pose, in radii.
   int pick = 0;
 };
 
@@ -84,13 +89,39 @@ struct FinishSchedule {
   bool climbs = true;
   Metric metric = Metric::automatic;  ///< If it does not climb, the score that the search used.
   Freedom freedom;
-  PatchLevel first;   ///< On the finalists' own patches.
+  PatchLevel first;   ///< At the finalists' own step.
   PatchLevel middle;  ///< As often as it takes for steps to shrink by at most `most_shrink`.
   PatchLevel last;
   double most_shrink = 0;
-  OrientationLevel orientation;  ///< In place of `middle` and `last`, for that metric.
-  double loose_scale = 0;        ///< A standard error of the log scale, over which it may be held
-  double as_good = 0;            ///< if this much of the score is left.
+  OrientationLevel orientation;  ///< For that score's part in each level.
+  /// The local correlation's standard error, in radii, over which edge orientations begin to count
+  /// and at which they count in full.
+  std::array<double, 2> loose_pose{};
+  /// Its mean, under which mutual information begins to count and at which it counts in full.
+  std::array<double, 2> unlike{};
+  // In full, each score's share of the local correlation.
+  double histogram_weight = 0;
+  double orientation_weight = 0;
+  double orientation_weight_scaled = 0;  ///< With scales free, which that score tells poorly.
+  /// A loose fit is rigid if that leaves this much of the whole score and of the local correlation.
+  std::array<double, 2> rigid_enough{};
+  double most_false_scale = 0;  ///< No larger log scale is put down to an outline.
+  double loose_scale = 0;       ///< A standard error of the log scale, over which it may be held
+  double as_good = 0;           ///< if this much of the score is left.
+};
+
+/// A quick search for how well the scans fit in a way that may not be the answer.
+struct SideSearch {
+  SearchSchedule search;
+  RefineSchedule refine;
+};
+
+struct EvidenceSchedule {
+  double steps_per_radius = 0;  ///< Of the cells' features and shifts.
+  int cell_steps = 0;           ///< A cell's edge.
+  bool checks_mirror = false;
+  bool is_limited = false;  ///< The search may have seen no rival that it could have lost to.
+  SideSearch side;
 };
 
 struct Schedule {
@@ -99,10 +130,15 @@ struct Schedule {
   std::optional<SecondSearch> second_search;
   RefineSchedule refine;
   FinishSchedule finish;
+  EvidenceSchedule evidence;
+  std::array<bool, 2> may_widen{};  ///< The low and the high end of the scale range.
 };
 
 /// Throws InputError for options that contradict each other or a grid that is past the limits.
 /// It needs no image, so a caller can refuse before reading any.
 Schedule schedule_for(const Options& options);
+
+/// The same with each chosen end of the scale range moved out. None if neither may be.
+std::optional<Schedule> widened(Schedule schedule, const std::array<bool, 2>& ends);
 
 }  // namespace ninefold

@@ -62,7 +62,7 @@ cohort::Suite read_cases(const fs::path& path, const Arguments& arguments) {
     try {
       const Arguments given = row_arguments(suite.table, row, arguments);
       suite.cases[row].job = read_register_options(given);
-      suite.cases[row].strict = given.has("strict");
+      suite.cases[row].strict = !given.has("no-strict");
       validate(suite.cases[row].job.options);
     } catch (const std::runtime_error& error) {
       throw InputError(suite.table.place(row) + ": " + error.what());

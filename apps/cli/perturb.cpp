@@ -27,8 +27,8 @@ cohort::Perturbation read_perturbation(const Arguments& arguments) {
   if (how.dof == 6) {
     refuse_options(arguments, {"scale-range"}, "with --dof 6");
   } else if (arguments.has("scale-range")) {
-    how.min_scale = limits.min_scale;
-    how.max_scale = limits.max_scale;
+    how.min_scale = limits.min_scale.value_or(how.min_scale);
+    how.max_scale = limits.max_scale.value_or(how.max_scale);
   }
   if (const auto value = arguments.find("seed")) {
     how.seed = value->integer(0, std::numeric_limits<std::int64_t>::max());

@@ -6,6 +6,7 @@
 
 #include "apps/cli/device_options.h"
 #include "apps/cli/file_options.h"
+#include "ninefold/error.h"
 #include "pipeline/report/names.h"
 
 namespace ninefold::cli {
@@ -15,15 +16,20 @@ OptionGroup model_options() {
   return {"Which transforms may be the answer",
           {{"dof", "6|7|9|12",
             "6 is rigid, 7 adds one scale, 9 a scale for each axis, and 12 shear. Default: 9."},
+           {"same-subject", "",
+            "Both scans show one individual: --dof 6 is the default, and anatomy that differs is a "
+            "reason for doubt."},
            {"scale-axes", "fixed|moving", "Whose grid axes the scales follow. Default: fixed."},
-           {"scale-range", "LOW:HIGH", "The limits of each scale. Default: 0.75:1.33."},
+           {"scale-range", "LOW:HIGH",
+            "The limits of each scale. Default: 0.75:1.33, widened towards 0.5:2 if the answer "
+            "needs it."},
            {"lock-scale", "ijk", "Do not scale along these grid axes: any of i, j and k."},
            {"init", "FILE", "The starting pose, as a transform file. Default: the headers' pose."},
            {"max-rotation", "DEG", "Turn no further from the starting pose. Default: no limit."},
            {"max-translation", "MM", "Shift no further from the starting pose. Default: no limit."},
            {"mirror", "off|check|allow",
-            "Also search reflections, and warn of a better one (check) or return it (allow). "
-            "Default: off."}}};
+            "Also search reflections, and flag a better one (check) or return it (allow). "
+            "Default: check, but off with --local, --grid or --no-refine."}}};
 }
 
 OptionGroup search_options() {
@@ -39,7 +45,8 @@ OptionGroup search_options() {
         "correlation ratio or normalised mutual information. Default: auto."},
        {"no-refine", "", "Return the best node of the grid as it is."},
        {"pick", "N", "Take the Nth rival as the answer."},
-       {"strict", "", "Exit with 3 on an ambiguous verdict too."}}};
+       {"strict", "", "Exit with 3 unless the verdict is confident. This is the default."},
+       {"no-strict", "", "Exit with 0 on an ambiguous verdict too."}}};
 }
 
 OptionGroup input_options() {
@@ -83,6 +90,7 @@ Model read_model(const Arguments& arguments) {
   if (const auto value = arguments.find("dof")) {
     model.dof = value->choice<int>({{"6", 6}, {"7", 7}, {"9", 9}, {"12", 12}});
   }
+  model.same_subject = arguments.has("same-subject");
   if (const auto value = arguments.find("scale-range")) {
     const std::vector<Value> ends = value->split(':');
     if (ends.size() != 2 || ends[0].positive_number() > ends[1].positive_number()) {
@@ -100,7 +108,9 @@ Model read_model(const Arguments& arguments) {
     }
   }
   read_enum(arguments.find("scale-axes"), report::kScaleAxesNames, model.scale_axes);
-  read_enum(arguments.find("mirror"), report::kMirrorNames, model.mirror);
+  if (const auto value = arguments.find("mirror")) {
+    model.mirror = static_cast<Mirror>(index_in(report::kMirrorNames, *value));
+  }
   model.max_rotation_deg = read_limit(arguments.find("max-rotation"));
   model.max_translation_mm = read_limit(arguments.find("max-translation"));
   return model;
@@ -166,6 +176,9 @@ std::vector<OptionGroup> with_register_options(std::vector<OptionGroup> groups) 
 }
 
 jobs::RegisterJob read_register_options(const Arguments& arguments) {
+  if (arguments.has("strict") && arguments.has("no-strict")) {
+    throw InputError("--strict cannot go with --no-strict");
+  }
   jobs::RegisterJob job;
   job.fixed = read_source(arguments, "fixed-");
   job.moving = read_source(arguments, "moving-");
@@ -177,7 +190,8 @@ jobs::RegisterJob read_register_options(const Arguments& arguments) {
 }
 
 bool is_flagged(Verdict verdict, const Arguments& arguments) {
-  return verdict == Verdict::no_match || (verdict == Verdict::ambiguous && arguments.has("strict"));
+  return verdict == Verdict::no_match ||
+         (verdict == Verdict::ambiguous && !arguments.has("no-strict"));
 }
 
 }  // namespace ninefold::cli

@@ -59,6 +59,9 @@ class CpuBackend final : public Backend {
   void map(const EachPatchJob& job) override {
     in_parallel(job.job.set.count, [&](Range patches) { simd_.each_patch(job, patches); });
   }
+  void map(const CellShiftJob& job) override {
+    in_parallel(job.count, [&](Range outputs) { simd_.cell_shifts(job, outputs); });
+  }
   void map(const MaximaJob& job) override {
     const std::int64_t length = job.stride == 1 ? 1024 : 16;
     for_each(divide_up(job.count, length), [&](std::int64_t i) {

@@ -125,6 +125,7 @@ Simd loops() {
           .direct = direct,
           .sample_patches = each<SamplePatchesJob>,
           .each_patch = each<EachPatchJob>,
+          .cell_shifts = each<CellShiftJob>,
           .keep_samples = keep_samples,
           .orientation = sum<OrientationJob>,
           .correlation = sum<CorrelationJob>,

@@ -45,6 +45,7 @@ struct Simd {
   void (*direct)(const DirectJob&, Range candidates);
   void (*sample_patches)(const SamplePatchesJob&, Range patches);
   void (*each_patch)(const EachPatchJob&, Range patches);
+  void (*cell_shifts)(const CellShiftJob&, Range outputs);
   void (*keep_samples)(const PatchSet&, const PatchPose&, Range patches, PatchSamples* out);
   OrientationJob::Sums (*orientation)(const OrientationJob&, const OrientationJob::Pose&, Range);
   PatchSums (*correlation)(const CorrelationJob&, const PatchPose&, Range);

@@ -76,6 +76,9 @@ class CudaBackend final : public Backend {
   void map(const EachPatchJob& job) override {
     for_each(context(), "scoring patches", job.job.set.count, job);
   }
+  void map(const CellShiftJob& job) override {
+    for_each(context(), "shifting cells", job.count, job);
+  }
   void map(const MaximaJob& job) override { for_each(context(), "maxima", job.count, job); }
 
   void score_grid(const ProductJob& job, const Tick& tick) override { score_whole(job, tick); }

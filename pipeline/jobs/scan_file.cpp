@@ -31,6 +31,8 @@ io::LoadedImage read_mask(const ScanSource& source, const Grid& image_grid) {
 LoadedScan load_scan(const ScanSource& source) {
   auto [image, header] = read_frame(source);
   LoadedScan loaded{source, {image}, std::move(header)};
+  loaded.scan.is_handedness_guessed =
+      std::ranges::count(loaded.header.warnings, "no_orientation", &Note::code) > 0;
   if (source.mask) {
     const io::LoadedImage mask = read_mask(source, image.grid());
     loaded.scan.mask = mask.image;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <format>
 
-#include "pipeline/refine/optimiser.h"
+#include "pipeline/refine/refinement.h"
 
 namespace ninefold {
 namespace {
@@ -11,21 +11,21 @@ namespace {
 /// Measures each candidate's local correlation. The serious ones climb on it first.
 std::vector<Finalist> refine_on_intensity(Run& run, const Pairing& pairing,
                                           std::vector<Candidate> candidates,
-                                          const RefineSchedule& schedule) {
+                                          const RefineSchedule& schedule,
+                                          const std::optional<IndexBox>& region = std::nullopt) {
   const PatchLevel& plan = schedule.intensity;
   std::vector<Finalist> finalists;
   finalists.reserve(candidates.size());
   for (const Candidate& candidate : candidates) {
-    finalists.push_back({&pairing, candidate.pose, candidate.score, {}, nullptr});
+    finalists.push_back({pairing, candidate.pose, candidate.score, {}, nullptr});
   }
   if (candidates.empty()) {
     return finalists;
   }
   const double step_mm =
       std::max(pairing.resolution_mm(), pairing.radius_mm() / plan.steps_per_radius);
-  const auto level = std::make_shared<const IntensityLevel>(
-      run.backend(), pairing, pairing.reached_by(candidates, 8 * step_mm * pairing.other_per_probe),
-      step_mm, plan.patches);
+  const auto level = std::make_shared<const IntensityLevel>(run.backend(), pairing, candidates,
+                                                            step_mm, plan.patches, region);
   std::erase_if(candidates, [&](const Candidate& candidate) {
     return candidate.score <
            std::min(schedule.serious_score * finalists.front().score, finalists.front().score);
@@ -64,8 +64,8 @@ std::vector<Finalist> in_order(std::vector<Finalist> finalists, const Affine& st
   const auto first =
       std::ranges::min_element(finalists.begin(), tied_end, {}, [&](const Finalist& f) {
         // Only the start's own neighbourhood has a claim, and after it the start's handedness.
-        const double radii = f.distance_mm(start) / f.pairing->placed_radius_mm();
-        return std::min(radii, 2 * kSamePose) + (f.pairing->mirrored ? 1 : 0);
+        const double radii = f.distance_mm(start) / f.pairing.placed_radius_mm();
+        return std::min(radii, 2 * kSamePose) + (f.pairing.mirrored ? 1 : 0);
       });
   std::rotate(finalists.begin(), first, first + 1);
   std::vector<Finalist> kept;
@@ -73,7 +73,7 @@ std::vector<Finalist> in_order(std::vector<Finalist> finalists, const Affine& st
     if (std::ssize(kept) < schedule.finalists.keep_most &&
         std::ranges::none_of(kept, [&](const Finalist& better) {
           return better.distance_mm(finalist.moving_from_fixed()) <
-                 kSamePose * better.pairing->placed_radius_mm();
+                 kSamePose * better.pairing.placed_radius_mm();
         })) {
       kept.push_back(finalist);
     }
@@ -84,7 +84,7 @@ std::vector<Finalist> in_order(std::vector<Finalist> finalists, const Affine& st
 }  // namespace
 
 double Finalist::distance_mm(const Affine& other_moving_from_fixed) const {
-  const PoseSpace& space = pairing->space;
+  const PoseSpace& space = pairing.space;
   const auto from_probe = [&](const Affine& matrix) {
     return space.probe_is_moving ? matrix.inverse() : matrix;
   };
@@ -97,15 +97,45 @@ Ranking rank(Run& run, std::span<const Shortlist> shortlists, const Bounds& boun
   run.begin("weigh");
   Ranking ranking;
   for (const auto& [pairing, candidates] : shortlists) {
-    if (pairing->mirrored && bounds.mirror == Mirror::check) {
-      ranking.mirror_score =
-          std::max(ranking.mirror_score, candidates.empty() ? 0 : candidates.front().score);
-    } else {
-      std::ranges::move(refine_on_intensity(run, *pairing, candidates, schedule),
-                        std::back_inserter(ranking.finalists));
-    }
+    std::ranges::move(refine_on_intensity(run, pairing, candidates, schedule),
+                      std::back_inserter(ranking.finalists));
   }
   ranking.finalists = in_order(std::move(ranking.finalists), bounds.start, schedule);
+  return ranking;
+}
+
+Ranking with_start(Run& run, Ranking ranking, const RefineSchedule& schedule) {
+  constexpr double kCloseMatch = 0.9;  // Of mean correlation scores, which reach 1.9.
+  constexpr double kFarCloser = 1.5;
+  constexpr double kLeastPatches = 200;
+  std::vector<Finalist>& all = ranking.finalists;
+  if (all.empty() || !schedule.climbs || all.front().correlation.mean > 1.2) {
+    return ranking;
+  }
+  const Pairing pairing = all.front().pairing;
+  const Pose start = pairing.space.starting_pose();
+  const IndexBox shared = pairing.shared_at(start);
+  // Where the headers put most of the probe in the other scan, the search has judged that pose.
+  const double share =
+      shared.intersects(pairing.probe_bounds)
+          ? shared.intersection(pairing.probe_bounds).volume() / pairing.probe_bounds.volume()
+          : 0;
+  if (pairing.mirrored || !(share > 0.05 && share < 0.7)) {
+    return ranking;
+  }
+  Finalist found = refine_on_intensity(run, pairing, {{start, 0}}, schedule, shared).front();
+  if (found.correlation.patches > kLeastPatches &&
+      found.correlation.mean > std::max(kCloseMatch, kFarCloser * all.front().correlation.mean)) {
+    std::vector<Candidate> one{{found.pose, 0}};
+    OrientationLevel still = schedule.finalists;
+    still.rounds = 0;
+    climb_level(run, pairing, still, pairing.radius_mm() / still.steps_per_radius, one);
+    found.score = one.front().score;
+    std::erase_if(all, [&](const Finalist& rival) {
+      return found.distance_mm(rival.moving_from_fixed()) < kSamePose * pairing.placed_radius_mm();
+    });
+    all.insert(all.begin(), std::move(found));
+  }
   return ranking;
 }
 

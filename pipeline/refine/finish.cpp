@@ -3,164 +3,158 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pipeline/refine/refinement.h"
+#include "pipeline/refine/blend.h"
+#include "pipeline/refine/scales.h"
 #include "pipeline/score/covariance.h"
+#include "pipeline/score/orientation_score.h"
 #include "transforms/rotation.h"
 
 namespace ninefold {
 namespace {
 
-/// Local correlation alone is best where the scans look alike: it ignores bias fields. Where they
-/// do not, it can mistake one edge for its neighbour, a PET's cortex for the scalp, which mutual
-/// information does not. The share fades in, so that no small change flips the choice.
-double share_of_nmi(const Correlation& correlation) {
-  return 1.5 * std::clamp((1.2 - correlation.mean) / 0.3, 0.0, 1.0);
+/// From 0 at the first end to 1 at the second, so that no small change flips a choice.
+double fade(double value, const std::array<double, 2>& ends) {
+  return std::clamp((value - ends[0]) / (ends[1] - ends[0]), 0.0, 1.0);
 }
-
-/// If the scores are two, the histogram's is `share` of the correlation at `at`.
-Objective blended(const IntensityLevel& level, const Scores& scores, double share,
-                  const Trial& at) {
-  if (!scores.correlation || scores.histogram == nullptr) {
-    return level.objective(scores);
-  }
-  const auto value = [&](const Scores& part) { return level.objective(part)({&at, 1})[0].value; };
-  const Scores ncc{.correlation = true};
-  return share == 0
-             ? level.objective(ncc)
-             : level.objective(scores, share * value(ncc) /
-                                           std::max(value({.histogram = scores.histogram}), 1e-6));
-}
-
-/// Holds each axis that the scans leave loose at its starting scale, if the fit is then all but as
-/// good. Otherwise the data has chosen the scale, however roughly.
-std::array<bool, 3> hold_weak_scales(Run& run, const Objective& objective, const Climb& limits,
-                                     const FinishSchedule& schedule, const Vector3& errors,
-                                     PoseSpace& space, Candidate& best) {
-  // Both fits count the same patches.
-  const Affine anchor = space.place(best.pose).other_from_point;
-  const auto anchored = [&](std::span<const Trial> trials) {
-    return objective(std::vector{Trial{trials.front().placement, anchor}});
-  };
-  const double bar =
-      schedule.as_good * anchored(std::vector{trial_at(space, best.pose)}).front().value;
-  std::array<bool, 3> held{};
-  for (int axis = 0; axis < 3; ++axis) {
-    if (errors[axis] > schedule.loose_scale && space.freedom.scale[axis]) {
-      PoseSpace narrower = space;
-      for (int i = 0; i < 3; ++i) {
-        narrower.freedom.scale[i] &= i != axis && !space.freedom.one_scale;
-      }
-      std::vector<Candidate> tried{{narrower.confined(best.pose), 0}};
-      climb(run, narrower, anchored, limits, tried);
-      if (tried.front().score >= bar) {
-        std::ranges::transform(held, std::array{0, 1, 2}, held.begin(), [&](bool was, int i) {
-          return was || space.freedom.scale[i] != narrower.freedom.scale[i];
-        });
-        space = narrower;
-        best = tried.front();
-      }
-    }
-  }
-  return held;
-}
-
-using ObjectiveOn = std::function<Objective(const IntensityLevel&, const Trial& at)>;
 
 struct Climbed {
   Pose pose;
   Ending ending = Ending::converged;
+  std::shared_ptr<const IntensityLevel> level;
 };
 
-Climbed climb_at(Run& run, const Pairing& pairing, const Pose& pose, const PatchLevel& plan,
-                 double step_mm, const ObjectiveOn& objective_on,
-                 const std::optional<IndexBox>& probe_region = std::nullopt) {
+Climbed climb_on(Run& run, const Pairing& pairing, const Pose& pose, const PatchLevel& plan,
+                 std::shared_ptr<const IntensityLevel> level, const Objective& objective) {
   std::vector<Candidate> one{{pose, 0}};
-  const IntensityLevel level(run.backend(), pairing,
-                             pairing.reached_by(one, 8 * step_mm * pairing.other_per_probe),
-                             step_mm, plan.patches, probe_region);
-  const Ending ending =
-      climb(run, pairing.space, objective_on(level, trial_at(pairing.space, pose)),
-            {plan.rounds, level.step_mm(), plan.tolerance * level.step_mm()}, one)
-          .front();
-  return {one.front().pose, ending};
+  const Climb limits{plan.rounds, level->step_mm(), plan.tolerance * level->step_mm()};
+  const Ending ending = climb(run, pairing.space, objective, limits, one).front();
+  return {one.front().pose, ending, std::move(level)};
 }
 
-/// Patches beside an edge gain by sliding onto it, which moves an outline by a few hundredths of a
-/// voxel. With the scans' roles exchanged it moves the other way, so the mean is free of it.
-Climbed climb_both_ways(Run& run, const Pairing& pairing, const Pose& pose, const PatchLevel& plan,
-                        const ObjectiveOn& objective_on) {
+Climbed climb_at(Run& run, const Pairing& pairing, const Pose& pose, const PatchLevel& plan,
+                 double step_mm, const Blend& blend) {
+  const auto level = std::make_shared<const IntensityLevel>(
+      run.backend(), pairing, std::vector{Candidate{pose, 0}}, step_mm, plan.patches,
+      pairing.shared_at(pose));
+  return climb_on(run, pairing, pose, plan, level, blend.on(run, pairing, *level, pose));
+}
+
+/// Patches beside an edge gain by sliding onto it, and the orientation score by shrinking the
+/// probe. With the scans' roles exchanged both pull the other way, so the mean of the two is free
+/// of them.
+Climbed climb_back(Run& run, const Pairing& pairing, const Pose& there, const PatchLevel& plan,
+                   Blend blend) {
   const PoseSpace& space = pairing.space;
-  const auto [there, ending] =
-      climb_at(run, pairing, pose, plan, pairing.resolution_mm(), objective_on);
-  const Pairing reversed = swapped(pairing);
-  const IndexBox shared =
-      pairing.reached_by(std::vector{Candidate{there, 0}}, 3 * reversed.resolution_mm());
-  const Climbed second =
-      climb_at(run, reversed, reversed.space.pose_of(space.moving_from_fixed(there)), plan,
-               reversed.resolution_mm(), objective_on, shared);
-  const Pose back = space.pose_of(reversed.space.moving_from_fixed(second.pose));
+  Pairing reversed = swapped(pairing);
+  reversed.probe_bounds.clamp(pairing.reached_by(std::vector{Candidate{there, 0}}, 0));
+  if (reversed.probe_bounds.isEmpty()) {
+    return {there, Ending::converged, nullptr};
+  }
+  blend.orientation.steps_per_radius *= reversed.radius_mm() / pairing.placed_radius_mm();
+  Climbed back = climb_at(run, reversed, reversed.space.pose_of(space.moving_from_fixed(there)),
+                          plan, reversed.resolution_mm(), blend);
+  back.pose = space.pose_of(reversed.space.moving_from_fixed(back.pose));
+  return back;
+}
+
+Pose halfway(const PoseSpace& space, const Pose& a, const Pose& b) {
   Step step;
-  step << vector_from_rotation(back.rotation * there.rotation.transpose()),
-      back.position_mm - there.position_mm, back.log_scale - there.log_scale,
-      back.shear - there.shear;
-  return {space.moved(there, space.free_steps() * step / 2), std::max(ending, second.ending)};
+  step << vector_from_rotation(b.rotation * a.rotation.transpose()), b.position_mm - a.position_mm,
+      b.log_scale - a.log_scale, b.shear - a.shear;
+  return space.moved(a, space.free_steps() * step / 2);
 }
 
 }  // namespace
 
 Answer finish(Run& run, const Finalist& winner, const FinishSchedule& schedule) {
   run.begin("finish");
-  Answer answer{.pairing = *winner.pairing, .pose = winner.pose, .metric = schedule.metric};
+  Answer answer{.pairing = winner.pairing, .pose = winner.pose, .metric = schedule.metric};
   if (!schedule.climbs) {
     return answer;
   }
+  answer.pairing = broadened(winner.pairing, winner.pose);
   const Pairing& pairing = answer.pairing;
   PoseSpace& space = answer.pairing.space;
   space.freedom.min_log_scale = schedule.freedom.min_log_scale;
   space.freedom.max_log_scale = schedule.freedom.max_log_scale;
-  const double share = share_of_nmi(winner.correlation);
-  if (answer.metric == Metric::automatic && share == 0) {
-    answer.metric = Metric::ncc;
-  }
-  std::vector<Candidate> best{{winner.pose, winner.score}};
-  Pose& pose = best.front().pose;
-  const Scores scores = scores_for(answer.metric);
-  const auto objective_on = [&](const IntensityLevel& level, const Trial& at) {
-    return blended(level, scores, share, at);
+
+  // How firmly the local correlation places the scans by itself decides what else is needed.
+  const double first_mm = winner.level->step_mm() / pairing.other_per_probe;
+  const Scores ncc{.correlation = true};
+  const Climbed alone = pairing.probe_bounds.isApprox(winner.pairing.probe_bounds)
+                            ? climb_on(run, pairing, winner.pose, schedule.first, winner.level,
+                                       winner.level->objective(ncc))
+                            : climb_at(run, pairing, winner.pose, schedule.first, first_mm,
+                                       {.scores = ncc, .orientation = {}});
+  const Matrix9 covariance = pose_covariance(space, *alone.level, alone.pose);
+  const double loose_mm =
+      std::sqrt(space.movement(alone.pose).topLeftCorner<9, 9>().cwiseProduct(covariance).sum());
+  const double looseness = fade(loose_mm / pairing.placed_radius_mm(), schedule.loose_pose);
+  const auto blend_for = [&](bool is_rigid) {
+    Blend blend{.scores = scores_for(schedule.metric), .orientation = schedule.orientation};
+    if (schedule.metric == Metric::automatic) {
+      blend.histogram_weight = schedule.histogram_weight *
+                               fade(winner.correlation.mean, schedule.unlike) *
+                               (is_rigid ? 1 - looseness : 1);
+      blend.orientation_weight =
+          looseness * looseness *
+          (is_rigid ? schedule.orientation_weight : schedule.orientation_weight_scaled);
+    }
+    return blend;
+  };
+  const auto fit_on = [&](const Blend& blend) {
+    const Pose& from = blend.is_correlation_alone() ? alone.pose : winner.pose;
+    const Objective objective = blend.on(run, pairing, *alone.level, from);
+    return FreeFit{alone.level.get(), objective,
+                   climb_on(run, pairing, from, schedule.first, alone.level, objective).pose};
   };
 
-  const IntensityLevel& first = *winner.level;
-  const Objective coarse = objective_on(first, trial_at(space, pose));
-  const Climb limits{schedule.first.rounds, first.step_mm(),
-                     schedule.first.tolerance * first.step_mm()};
-  climb(run, space, coarse, limits, best);
-  const Vector3 errors =
-      pose_covariance(space, first, winner.pose).diagonal().tail<3>().cwiseMax(0).cwiseSqrt();
-  answer.weak_scale = hold_weak_scales(run, coarse, limits, schedule, errors, space, best.front());
+  Pose& pose = answer.pose;
+  std::optional<Pose> rigid;
+  if (looseness == 1 && may_hold_scales(space.freedom)) {
+    rigid = rigid_if_as_good(run, space, fit_on(blend_for(true)), schedule);
+    space.freedom.scale = rigid ? std::array<bool, 3>{} : space.freedom.scale;
+  }
+  const Blend blend = blend_for(space.freedom.scale == std::array<bool, 3>{});
+  answer.metric = blend.is_correlation_alone() ? Metric::ncc : answer.metric;
+  const Scales scales = rigid
+                            ? Scales{{}, *rigid}
+                            : without_weak_scales(run, space, fit_on(blend), covariance, schedule);
+  std::ranges::transform(space.freedom.scale, scales.fitted, answer.weak_scale.begin(),
+                         std::not_equal_to());
+  space.freedom.scale = scales.fitted;
+  pose = scales.pose;
   if (schedule.freedom.shear) {
     space.freedom.shear = true;
-    climb(run, space, coarse, limits, best);
+    pose = climb_on(run, pairing, pose, schedule.first, alone.level,
+                    blend.on(run, pairing, *alone.level, pose))
+               .pose;
   }
 
   const double last_mm = pairing.resolution_mm();
-  if (scores.ends_on_orientation) {
-    const OrientationLevel& level = schedule.orientation;
-    const double step_mm = std::max(pairing.radius_mm() / level.steps_per_radius, 1.5 * last_mm);
-    answer.ending = climb_level(run, pairing, level, step_mm, best).front();
-    answer.pose = pose;
-    return answer;
-  }
-  const double span = first.step_mm() / pairing.other_per_probe / last_mm;
+  const double span = first_mm / last_mm;
   const int levels =
       std::max(static_cast<int>(std::ceil(std::log(span) / std::log(schedule.most_shrink))), 1);
   for (int left = levels - 1; left > 0; --left) {
     const double step_mm = last_mm * std::pow(span, static_cast<double>(left) / levels);
-    pose = climb_at(run, pairing, pose, schedule.middle, step_mm, objective_on).pose;
+    pose = climb_at(run, pairing, pose, schedule.middle, step_mm, blend).pose;
   }
   run.tick(0.5);
-  const Climbed last = climb_both_ways(run, pairing, pose, schedule.last, objective_on);
-  answer.pose = last.pose;
-  answer.ending = last.ending;
+  Climbed there = climb_at(run, pairing, pose, schedule.last, last_mm, blend);
+  // Noise, and anatomy that disagrees, show in the covariance. A score's own bias shows in how far
+  // a second opinion lies: the correlation's alone where others outweigh it, and the way back's.
+  const double scatter_mm =
+      movement_mm(pairing, there.pose,
+                  pose_covariance(space, looseness > 0 ? *alone.level : *there.level,
+                                  looseness > 0 ? alone.pose : there.pose));
+  there.level.reset();
+  const Climbed back = climb_back(run, pairing, there.pose, schedule.last, blend);
+  pose = halfway(space, there.pose, back.pose);
+  answer.ending = std::max(there.ending, back.ending);
+  const double bias_mm = std::hypot(movement_mm(pairing, pose, there.pose),
+                                    looseness * movement_mm(pairing, pose, alone.pose));
+  answer.uncertainty_mm =
+      std::min(std::hypot(scatter_mm, bias_mm), pairing.fixed().anatomy().radius_mm);
   return answer;
 }
 

@@ -11,6 +11,7 @@ struct Answer {
   Metric metric = Metric::automatic;
   Ending ending = Ending::converged;  ///< Of the last climb.
   std::array<bool, 3> weak_scale{};   ///< Axes held because the scans hardly constrain them.
+  std::optional<double> uncertainty_mm = std::nullopt;
 };
 
 /// Places the winner precisely: on an intensity score, coarse to fine, down to the coarser scan's

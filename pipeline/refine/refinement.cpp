@@ -16,16 +16,28 @@ Climb climb_for(const Pairing& pairing, const OrientationLevel& level, double st
           .prior = {pairing.log_size, 2 * level.prior, level.prior}};
 }
 
+double travel_mm(const PoseSpace& space, const Pose& pose) {
+  return rms_distance(space.place(pose).other_from_point,
+                      space.place(space.starting_pose()).other_from_point, Vector3::Zero(),
+                      space.probe_covariance_mm2);
+}
+
+/// Those that have gone too far begin the next level from the starting pose.
+void recall(const Pairing& pairing, const RefineSchedule& schedule, std::vector<Candidate>& all) {
+  for (Candidate& candidate : all) {
+    if (travel_mm(pairing.space, candidate.pose) >
+        schedule.most_travel * pairing.placed_radius_mm()) {
+      candidate.pose = pairing.space.starting_pose();
+    }
+  }
+}
+
 /// The best distinct poses, and the one nearest the start if it is close behind them.
 std::vector<Candidate> survivors(const Pairing& pairing, std::vector<Candidate> candidates,
                                  const OrientationLevel& level, int peaks) {
   const int count = std::clamp(peaks / level.keep_one_in, level.keep_least, level.keep_most);
   const PoseSpace& space = pairing.space;
-  const Affine start = space.place(space.starting_pose()).other_from_point;
-  const auto from_start = [&](const Candidate& candidate) {
-    return rms_distance(space.place(candidate.pose).other_from_point, start, Vector3::Zero(),
-                        space.probe_covariance_mm2);
-  };
+  const auto from_start = [&](const Candidate& each) { return travel_mm(space, each.pose); };
   if (candidates.empty()) {
     return {};
   }
@@ -43,32 +55,21 @@ std::vector<Candidate> survivors(const Pairing& pairing, std::vector<Candidate> 
 
 std::vector<Ending> climb_level(Run& run, const Pairing& pairing, const OrientationLevel& level,
                                 double step_mm, std::vector<Candidate>& candidates) {
-  Backend& backend = run.backend();
-  const PreparedScan& probe = *pairing.probe;
-  const PreparedScan& other = *pairing.other;
-  const Buffer<const FeaturePoint> points =
-      feature_points(backend, probe,
-                     orientation_features(backend, probe, around_foreground(probe, 1.5 * step_mm),
-                                          step_mm, Detail::plain),
-                     level.point_spacing * step_mm, pairing.space.probe_centre_mm);
-  const double step = step_mm * pairing.other_per_probe;
-  const auto climb_in = [&](const IndexBox& region, std::vector<Candidate>& group) {
-    return climb(
-        run, pairing.space,
-        orientation_score(backend, points,
-                          orientation_features(backend, other, region, step, Detail::plain)),
-        climb_for(pairing, level, step_mm), group);
+  const Buffer<const FeaturePoint> points = feature_points(
+      run.backend(), pairing, probe_features(run, pairing, step_mm), level.point_spacing * step_mm);
+  const auto climb_together = [&](std::vector<Candidate>& group) {
+    return climb(run, pairing.space,
+                 orientation_score(run.backend(), points,
+                                   other_features(run, pairing, step_mm, group.front().pose)),
+                 climb_for(pairing, level, step_mm), group);
   };
-  // For a small probe in a large scan, features are made only around each candidate.
-  constexpr double kMostSteps = 5e5;  // About 4 million voxels.
-  const IndexBox whole = around_foreground(other, 1.5 * step);
-  if (whole.volume() * std::pow(other.voxel_mm() / step, 3) < kMostSteps) {
-    return climb_in(whole, candidates);
+  if (is_other_whole(pairing, step_mm)) {
+    return climb_together(candidates);
   }
   std::vector<Ending> endings;
   for (Candidate& candidate : candidates) {
     std::vector<Candidate> alone{candidate};
-    endings.push_back(climb_in(pairing.reached_by(alone, 3 * step), alone).front());
+    endings.push_back(climb_together(alone).front());
     candidate = alone.front();
   }
   return endings;
@@ -85,17 +86,18 @@ std::vector<Candidate> refine_peaks(Run& run, const Pairing& pairing, Candidates
   const int count = static_cast<int>(peaks.size());
   climb(run, pairing.space,
         orientation_score(run.backend(),
-                          feature_points(run.backend(), *pairing.probe, features.probe,
-                                         schedule.peaks.point_spacing * features.step_mm,
-                                         pairing.space.probe_centre_mm),
+                          feature_points(run.backend(), pairing, features.probe,
+                                         schedule.peaks.point_spacing * features.step_mm),
                           features.other),
         climb_for(pairing, schedule.peaks, features.step_mm), peaks);
+  recall(pairing, schedule, peaks);
   peaks = survivors(pairing, std::move(peaks), schedule.peaks, count);
   run.tick(0.2);
   const OrientationLevel& level = schedule.shortlist;
   climb_level(run, pairing, level,
               std::min(pairing.radius_mm() / level.steps_per_radius, 0.6 * features.step_mm),
               peaks);
+  recall(pairing, schedule, peaks);
   run.tick(0.5);
   return survivors(pairing, std::move(peaks), level, count);
 }
@@ -109,6 +111,7 @@ std::vector<Candidate> refine_finalists(Run& run, const Pairing& pairing,
                          kSamePose * pairing.placed_radius_mm(), level.keep_most);
   }
   climb_level(run, pairing, level, pairing.radius_mm() / level.steps_per_radius, candidates);
+  recall(pairing, schedule, candidates);
   run.tick(1);
   return survivors(pairing, std::move(candidates), level, 0);
 }

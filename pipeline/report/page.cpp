@@ -112,13 +112,9 @@ Json page_data(const Record& record) {
   for (const auto& [name, values, unit] : parameter_rows(record)) {
     parameters.push_back({{"name", name}, {"values", values}, {"unit", unit}});
   }
-  return {{"result", describe(record)},
-          {"parameters", parameters},
-          {"advice", scaling_advice(record)},
-          {"outline_colour", kOutlineColour},
-          {"landscape", landscape},
-          {"planes", planes},
-          {"poses", poses}};
+  return {
+      {"result", describe(record)}, {"parameters", parameters}, {"outline_colour", kOutlineColour},
+      {"landscape", landscape},     {"planes", planes},         {"poses", poses}};
 }
 
 /// Without a "<", no text in the data can end its script element.

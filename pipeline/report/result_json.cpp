@@ -40,6 +40,15 @@ Json rivals(const Record& record) {
   return json;
 }
 
+Json local_shifts(const Result& result) {
+  Json json = Json::array();
+  for (const auto& [centre_mm, shift_mm, weight] : result.local_shifts) {
+    json.push_back(
+        {{"centre_mm", triple(centre_mm)}, {"shift_mm", triple(shift_mm)}, {"weight", weight}});
+  }
+  return json;
+}
+
 Json grid_summary(const GridSummary& grid) {
   Json axes = Json::array();
   for (const Axis& axis : grid.axes) {
@@ -77,11 +86,13 @@ Json explicit_grid(const ExplicitGrid& grid) {
 
 Json options(const Record& record) {
   const auto& [model, search] = record.options;
-  return {{"dof", model.dof},
+  return {{"dof", record.options.dof()},
+          {"same_subject", model.same_subject},
           {"scale_axes", name_of(model.scale_axes)},
-          {"scale_range", {model.min_scale, model.max_scale}},
+          {"scale_range", record.options.scale_range()},
+          {"scale_range_given", model.min_scale || model.max_scale},
           {"lock_scale", model.lock_scale},
-          {"mirror", name_of(model.mirror)},
+          {"mirror", name_of(record.options.mirror())},
           {"init", or_null(record.init_name)},
           {"max_rotation_deg", or_null(model.max_rotation_deg)},
           {"max_translation_mm", or_null(model.max_translation_mm)},
@@ -121,12 +132,15 @@ Json describe(const Record& record) {
           {"score", result.score},
           {"metric", name_of(result.metric)},
           {"overlap", result.overlap},
+          {"misfit_mm", or_null(result.misfit_mm)},
+          {"uncertainty_mm", or_null(result.uncertainty_mm)},
           {"rivals", rivals(record)},
           {"grid", grid_summary(result.grid)},
           {"device", result.device},
           {"seconds", seconds(result.seconds)},
           {"inputs", {{"fixed", input(record.fixed)}, {"moving", input(record.moving)}}},
-          {"options", options(record)}};
+          {"options", options(record)},
+          {"local_shifts", local_shifts(result)}};
 }
 
 std::string result_json(const Record& record) { return to_text(describe(record), 2) + '\n'; }

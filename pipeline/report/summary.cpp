@@ -9,8 +9,6 @@
 namespace ninefold::report {
 namespace {
 
-constexpr double kNoticeableScaling = 0.02;
-
 std::array<std::string, 3> rounded(const Vector3& values, int decimals) {
   const double unit = std::pow(10.0, decimals);
   std::array<std::string, 3> text;
@@ -47,23 +45,10 @@ std::vector<ParameterRow> parameter_rows(const Record& record) {
       {"rotation", rounded(parameters.rotation_deg, 2), "deg"},
       {"translation", rounded(parameters.translation_mm, length_decimals(record)), "mm"},
       {"scale", rounded(parameters.scale, 4), ""}};
-  if (record.options.model.dof == 12) {
+  if (record.options.dof() == 12) {
     rows.push_back({"shear", rounded(parameters.shear, 4), ""});
   }
   return rows;
-}
-
-std::string scaling_advice(const Record& record) {
-  const Result& result = record.result;
-  const Vector3 start = decompose(record.options.model.start, result.frame).scale;
-  const double change =
-      (result.parameters.scale.cwiseQuotient(start).array().abs() - 1).abs().maxCoeff();
-  if (change < kNoticeableScaling || result.verdict == Verdict::no_match) {
-    return "";
-  }
-  return std::format(
-      "The size changed by up to {:.0f} %. Two scans of one subject usually want --dof 6.",
-      100 * change);
 }
 
 std::string summary_text(const Record& record) {
@@ -81,14 +66,19 @@ std::string summary_text(const Record& record) {
   for (const auto& [name, values, unit] : parameter_rows(record)) {
     add(name, std::format("{:>8} {:>9} {:>9}  {}", values[0], values[1], values[2], unit));
   }
+  for (const auto& [label, length] :
+       {std::pair{"uncertainty", result.uncertainty_mm}, std::pair{"misfit", result.misfit_mm}}) {
+    if (length) {
+      add(label, std::format("{:.{}f} mm", *length, length_decimals(record)));
+    }
+  }
   add("best rival", rival_line(record));
   add("device", result.device);
   const auto total = std::ranges::find(result.seconds, "total", &StageTime::stage);
   if (total != result.seconds.end()) {
     add("time", std::format("{:.2f} s", total->seconds));
   }
-  const std::string advice = scaling_advice(record);
-  return advice.empty() ? text : text + advice + '\n';
+  return text;
 }
 
 }  // namespace ninefold::report

@@ -18,9 +18,6 @@ struct ParameterRow {
 /// Rotation, translation, scale and any fitted shear, rounded for a person to read.
 std::vector<ParameterRow> parameter_rows(const Record& record);
 
-/// A sentence about --dof 6 after a noticeable scaling, or else nothing.
-std::string scaling_advice(const Record& record);
-
 /// A few lines for a terminal: the verdict and why, the numbers, the rival, the device and the
 /// time.
 std::string summary_text(const Record& record);

@@ -3,17 +3,60 @@
 #include <cmath>
 #include <future>
 
+#include "ninefold/error.h"
 #include "pipeline/scan/shared_volume.h"
 
 namespace ninefold {
+namespace {
+
+// In radii. The margin is about half of a patch, so that none is centred on the outline.
+constexpr double kMaskPitch = 1.0 / 28;
+constexpr double kMaskMargin = 0.04;
+
+}  // namespace
 
 PreparedScan::PreparedScan(Backend& backend, Scan scan) : scan_(std::move(scan)) {
-  auto measuring = std::async(std::launch::async, measure_anatomy, std::cref(scan_));
+  auto measuring = std::async(std::launch::async, [this, given = scan_] {
+    anatomy_ = measure_anatomy(given);
+    outline_ = find_outline(given, anatomy_);
+  });
   voxels_ = share(backend, scan_.image);
+  measuring.get();
+  // A surround that is not dark would be taken for tissue, so it is never seen.
+  if (outline_ && std::isfinite(outline_->surround.value) &&
+      windowed(outline_->surround.value, anatomy_.window) > kForeground && mask_surround(*this)) {
+    outline_.reset();
+  }
   if (scan_.mask) {
     mask_ = share(backend, *scan_.mask);
   }
-  anatomy_ = measuring.get();
+}
+
+bool PreparedScan::mask_surround(const PreparedScan& whole) {
+  const double radius_mm = whole.anatomy_.radius_mm;
+  Scan masked =
+      within(whole.scan_, *whole.outline_, kMaskPitch * radius_mm, kMaskMargin * radius_mm);
+  try {
+    anatomy_ = measure_anatomy(masked);
+  } catch (const InputError&) {
+    return false;
+  }
+  scan_ = std::move(masked);
+  return true;
+}
+
+const PreparedScan& PreparedScan::interior(Backend& backend) const {
+  std::call_once(once_, [&] {
+    std::unique_ptr<PreparedScan> inner(new PreparedScan(scan_, voxels_));
+    if (outline_ && inner->mask_surround(*this)) {
+      inner->mask_ = share(backend, *inner->scan_.mask);
+      // Poses and steps are measured by these, and must mean the same for both.
+      inner->anatomy_.centre_mm = anatomy_.centre_mm;
+      inner->anatomy_.radius_mm = anatomy_.radius_mm;
+      interior_ = std::move(inner);
+    }
+  });
+  return interior_ ? *interior_ : *this;
 }
 
 double PreparedScan::voxel_mm() const {

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <memory>
+#include <mutex>
+
 #include "kernels/stencils.h"
-#include "pipeline/scan/anatomy.h"
+#include "pipeline/scan/outline.h"
 
 namespace ninefold {
 
@@ -10,6 +13,7 @@ class PreparedScan {
  public:
   PreparedScan(Backend& backend, Scan scan);
 
+  [[nodiscard]] const Scan& scan() const { return scan_; }
   [[nodiscard]] const Grid& grid() const { return scan_.image.grid(); }
   [[nodiscard]] const Anatomy& anatomy() const { return anatomy_; }
   [[nodiscard]] VolumeView voxels() const { return voxels_.view(); }
@@ -20,11 +24,22 @@ class PreparedScan {
   /// The same for the host to read.
   [[nodiscard]] MaskView host_mask_on(const Grid& working) const;
 
+  [[nodiscard]] const std::optional<Outline>& outline() const { return outline_; }
+  /// The scan with its outline masked out, or itself if it has none or shows nothing else.
+  [[nodiscard]] const PreparedScan& interior(Backend& backend) const;
+
  private:
+  PreparedScan(Scan scan, Volume voxels) : scan_(std::move(scan)), voxels_(std::move(voxels)) {}
+  /// False if that would leave nothing to align.
+  bool mask_surround(const PreparedScan& whole);
+
   Scan scan_;
   Anatomy anatomy_;
   Volume voxels_;
   Volume mask_;
+  std::optional<Outline> outline_;
+  mutable std::once_flag once_;
+  mutable std::unique_ptr<PreparedScan> interior_;
 };
 
 }  // namespace ninefold

@@ -17,8 +17,9 @@ Grid regridded(const Grid& grid, const std::array<Positions, 3>& at) {
 }
 
 /// The gradient below which an orientation counts for little.
-float faint_gradient(Backend& backend, const PreparedScan& scan, const WorkingImage& image) {
-  constexpr double kFaintShare = 0.3;  // Of the foreground's mean gradient.
+float faint_gradient(Backend& backend, const PreparedScan& scan, const WorkingImage& image,
+                     Detail detail) {
+  const double share = detail == Detail::faint ? 0.1 : 0.3;  // Of the foreground's mean gradient.
   constexpr int kProbes = 3000;
   constexpr std::array<Float3, 3> kSteps{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
   const Vector3 last = widen(image.volume.size) - Vector3::Ones();
@@ -48,7 +49,7 @@ float faint_gradient(Backend& backend, const PreparedScan& scan, const WorkingIm
     count += weight;
   }
   const double least = 1e-4 / image.grid.spacing_mm().mean();  // Above float's rounding noise.
-  return static_cast<float>(std::max(kFaintShare * sum / std::max(count, 1.0), least));
+  return static_cast<float>(std::max(share * sum / std::max(count, 1.0), least));
 }
 
 }  // namespace
@@ -69,21 +70,26 @@ IndexBox around_foreground(const PreparedScan& scan, double margin_mm) {
 }
 
 WorkingImage smooth_image(Backend& backend, const PreparedScan& scan, const IndexBox& region,
-                          const Vector3& pitch_mm, double sigma_mm) {
+                          const Vector3& pitch_mm, double sigma_mm,
+                          const std::array<bool, 3>& out_of_step) {
+  constexpr double kDrift = 0.854;
   const Vector3 spacing = scan.grid().spacing_mm();
   std::array<Positions, 3> at;
   std::array<Taps, 3> taps;
   for (int axis = 0; axis < 3; ++axis) {
     // A whole number of steps spans the field of view, so that its borders stay where they are.
     const int size = static_cast<int>(scan.grid().size[axis]);
-    const double steps = std::max(1.0, std::round((size - 1) * spacing[axis] / pitch_mm[axis]));
+    const double pitch = out_of_step[axis] ? kDrift * spacing[axis] : pitch_mm[axis];
+    const double steps = std::max(1.0, std::round((size - 1) * spacing[axis] / pitch));
     const double step = size > 1 ? (size - 1) / steps : 1;
     const double first = std::floor(region.min()[axis] / step + 1e-6);
     const double last = std::ceil(region.max()[axis] / step - 1e-6);
     at[axis] = {.first = first * step,
                 .step = step,
                 .count = std::max(static_cast<int>(last - first) + 1, 2)};
-    taps[axis] = gaussian_taps(size, at[axis], sigma_mm / spacing[axis], Border::replicate);
+    taps[axis] = out_of_step[axis]
+                     ? sinc_taps(size, at[axis])
+                     : gaussian_taps(size, at[axis], sigma_mm / spacing[axis], Border::replicate);
   }
   return {regridded(scan.grid(), at),
           filter_volume(backend, scan.voxels(), taps, scan.anatomy().window)};
@@ -105,7 +111,7 @@ WorkingFeatures orientation_features(Backend& backend, const PreparedScan& scan,
       .image = image.volume.view(),
       .world_from_slope = narrow_linear(image.grid.world_from_index.linear().inverse().transpose()),
       .mask = scan.mask_on(image.grid),
-      .epsilon = faint_gradient(backend, scan, image),
+      .epsilon = faint_gradient(backend, scan, image, detail),
       .out = raw.data()});
 
   std::array<Positions, 3> at;
@@ -125,6 +131,26 @@ WorkingFeatures orientation_features(Backend& backend, const PreparedScan& scan,
                          filter_features(backend, {raw.data(), size}, taps)};
   backend.map(EnergyJob{result.features.data(), result.features.size});
   return result;
+}
+
+WorkingFeatures FeatureCache::operator()(const PreparedScan& scan, const IndexBox& region,
+                                         double step_mm, Detail detail) {
+  constexpr std::int64_t kMostVoxels = 3'000'000;  // Holds every level of two heads.
+  std::int64_t voxels = 0;
+  for (const Entry& entry : entries_) {
+    if (entry.scan == &scan && entry.detail == detail &&
+        std::abs(entry.step_mm / step_mm - 1) < 1e-9 && entry.region.isApprox(region, 1e-9)) {
+      return entry.features;
+    }
+    voxels += entry.features.features.size;
+  }
+  while (voxels > kMostVoxels) {
+    voxels -= entries_.front().features.features.size;
+    entries_.erase(entries_.begin());
+  }
+  entries_.push_back({&scan, region, step_mm, detail,
+                      orientation_features(*backend_, scan, region, step_mm, detail)});
+  return entries_.back().features;
 }
 
 std::vector<float> values_at(Backend& backend, const WorkingImage& image,

@@ -27,16 +27,41 @@ IndexBox around_foreground(const PreparedScan& scan, double margin_mm);
 IndexBox around(const PreparedScan& scan, const IndexBox& box, double margin_mm);
 
 /// The region's windowed intensities, smoothed by `sigma_mm`, with voxels of `pitch_mm` along the
-/// scan's own axes. Different regions share one lattice.
+/// scan's own axes. Different regions share one lattice. Along the axes `out_of_step` it is instead
+/// a little finer than the scan's own, and drifts against it.
 WorkingImage smooth_image(Backend& backend, const PreparedScan& scan, const IndexBox& region,
-                          const Vector3& pitch_mm, double sigma_mm);
+                          const Vector3& pitch_mm, double sigma_mm,
+                          const std::array<bool, 3>& out_of_step = {});
 
-/// How finely the gradient is taken before the features are smoothed to the step.
-enum class Detail : std::uint8_t { plain, fine };
+/// Which edges the features see before they are smoothed to the step.
+enum class Detail : std::uint8_t {
+  plain,
+  fine,   ///< Narrower ones too.
+  faint,  ///< Weaker ones too, such as a PET's away from its hot spots.
+};
 
 /// Orientation features for samples `step_mm` apart.
 WorkingFeatures orientation_features(Backend& backend, const PreparedScan& scan,
                                      const IndexBox& region, double step_mm, Detail detail);
+
+/// Keeps the features that one registration made last, since several stages read the same ones.
+class FeatureCache {
+ public:
+  explicit FeatureCache(Backend& backend) : backend_(&backend) {}
+  WorkingFeatures operator()(const PreparedScan& scan, const IndexBox& region, double step_mm,
+                             Detail detail = Detail::plain);
+
+ private:
+  struct Entry {
+    const PreparedScan* scan = nullptr;
+    IndexBox region;
+    double step_mm = 0;
+    Detail detail = Detail::plain;
+    WorkingFeatures features;
+  };
+  Backend* backend_;
+  std::vector<Entry> entries_;  ///< The oldest first.
+};
 
 /// Values at points that `world_from_point` places.
 std::vector<float> values_at(Backend& backend, const WorkingImage& image,

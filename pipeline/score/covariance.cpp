@@ -4,62 +4,97 @@
 #include <cmath>
 
 namespace ninefold {
+namespace {
+
+PoseSpace unbounded(PoseSpace space) {
+  space.freedom = {.scale = {true, true, true},
+                   .min_log_scale = -HUGE_VAL,
+                   .max_log_scale = HUGE_VAL,
+                   .max_rotation_rad = std::nullopt,
+                   .max_translation_mm = std::nullopt};
+  return space;
+}
+
+using Vector9 = Eigen::Vector<double, 9>;
+
+Matrix9 curvature_of(const PoseSpace& space, const IntensityLevel& level, const Pose& pose,
+                     const Vector9& per_mm, double nudge_mm) {
+  const int fitted = space.freedom.scale == std::array<bool, 3>{} ? 6 : 9;
+  std::vector<Pose> poses;
+  std::vector<Trial> trials;
+  for (int i = 0; i < 2 * fitted; ++i) {
+    poses.push_back(unbounded(space).moved(
+        pose, (i % 2 == 0 ? -1 : 1) * nudge_mm * per_mm[i / 2] * Step::Unit(i / 2)));
+    trials.push_back({space.place(poses.back()), space.place(pose).other_from_point});
+  }
+  const std::vector<PlacedScore> scores = level.objective({.correlation = true})(trials);
+  Matrix9 curvature = Matrix9::Zero();
+  for (int i = 0; i < 2 * fitted; ++i) {
+    curvature.col(i / 2) += (i % 2 == 0 ? 1 : -1) / (2 * nudge_mm) *
+                            space.gradient(poses[i], scores[i]).head<9>().cwiseProduct(per_mm);
+  }
+  return (curvature + curvature.transpose()) / 2;
+}
+
+}  // namespace
 
 // The sandwich estimate: each neighbourhood of the probe pulls its own way, and the score's
 // curvature says how far such pulls move the answer. A floor under the pulls covers the case where
 // they vanish with the curvature, as along a perfect cylinder.
 Matrix9 pose_covariance(const PoseSpace& space, const IntensityLevel& level, const Pose& pose) {
-  using Vector9 = Eigen::Vector<double, 9>;
-  const StepMatrix free = space.free_steps();
   // Each parameter is measured in the distance that it moves the probe.
   const Vector9 per_mm = space.movement(pose).diagonal().head<9>().cwiseSqrt().cwiseInverse();
-  const double nudge_mm = 0.3 * level.step_mm();
-  PoseSpace unbounded = space;
-  unbounded.freedom = {.scale = {true, true, true},
-                       .min_log_scale = -HUGE_VAL,
-                       .max_log_scale = HUGE_VAL,
-                       .max_rotation_rad = std::nullopt,
-                       .max_translation_mm = std::nullopt};
-  std::vector<Pose> poses{pose};
-  for (int i = 0; i < 18; ++i) {
-    poses.push_back(unbounded.moved(
-        pose, (i % 2 == 0 ? 1 : -1) * nudge_mm * per_mm[i / 2] * Step::Unit(i / 2)));
-  }
-  std::vector<Trial> trials;
-  trials.reserve(poses.size());
-  for (const Pose& nudged : poses) {
-    trials.push_back({space.place(nudged), space.place(pose).other_from_point});
-  }
-  const std::vector<PlacedScore> whole = level.objective(scores_for(Metric::ncc))(trials);
-  const auto pull = [&](std::size_t trial, const PlacedScore& score) -> Vector9 {
-    return space.gradient(poses[trial], score).head<9>().cwiseProduct(per_mm);
-  };
-  Matrix9 curvature;
-  for (std::size_t i = 0; i < 9; ++i) {
-    curvature.col(static_cast<int>(i)) =
-        (pull(2 * i + 2, whole[2 * i + 2]) - pull(2 * i + 1, whole[2 * i + 1])) / (2 * nudge_mm);
-  }
   Matrix9 scatter = Matrix9::Zero();
-  for (const PlacedScore& part : level.correlation_parts(trials.front())) {
-    const Vector9 own = pull(0, part);
+  double score = 0;
+  for (const PlacedScore& part : level.correlation_parts(trial_at(space, pose))) {
+    const Vector9 own = space.gradient(pose, part).head<9>().cwiseProduct(per_mm);
     scatter += own * own.transpose();
+    score += part.value;
   }
-  const double typical_pull = whole[0].value / level.step_mm();
+  const double typical_pull = score / level.step_mm();
   scatter += std::pow(0.002 * typical_pull, 2) * Matrix9::Identity();
 
   // The free directions, as an orthogonal projection in the scaled parameters.
-  Matrix9 keep = free.topLeftCorner<9, 9>();
+  Matrix9 keep = space.free_steps().topLeftCorner<9, 9>();
   if (space.freedom.one_scale) {
     const Vector3 along = keep.diagonal().tail<3>().cwiseQuotient(per_mm.tail<3>()).normalized();
     keep.bottomRightCorner<3, 3>() = along * along.transpose();
   }
-  const Eigen::SelfAdjointEigenSolver<Matrix9> solver(keep * (curvature + curvature.transpose()) *
-                                                      keep / 2);
   const double flattest = 1e-4 * typical_pull / level.step_mm() + 1e-30;
+  // A rough score may be flat or hollow nearby, and still fall further out.
+  Eigen::SelfAdjointEigenSolver<Matrix9> solver;
+  for (const double steps : {0.5, 2.0, 5.0}) {
+    solver.compute(keep * curvature_of(space, level, pose, per_mm, steps * level.step_mm()) * keep);
+    if ((solver.eigenvalues().array() > 30 * flattest).count() == std::lround(keep.trace())) {
+      break;
+    }
+  }
   const Matrix9 response = keep * solver.eigenvectors() *
                            solver.eigenvalues().cwiseMax(flattest).cwiseInverse().asDiagonal() *
                            solver.eigenvectors().transpose() * keep;
   return per_mm.asDiagonal() * response * scatter * response * per_mm.asDiagonal();
+}
+
+double movement_mm(const Pairing& pairing, const Pose& from, const Pose& to) {
+  const Anatomy& fixed = pairing.fixed().anatomy();
+  return rms_distance(
+      pairing.space.moving_from_fixed(from).inverse() * pairing.space.moving_from_fixed(to),
+      Affine::Identity(), fixed.centre_mm, fixed.covariance_mm2);
+}
+
+double movement_mm(const Pairing& pairing, const Pose& pose, const Matrix9& covariance) {
+  constexpr double kSmall = 1e-3;  // So that the steps stay linear.
+  const Eigen::SelfAdjointEigenSolver<Matrix9> solver(covariance);
+  double squares = 0;
+  for (int i = 0; i < 9; ++i) {
+    Step step = Step::Zero();
+    step.head<9>() = kSmall * solver.eigenvectors().col(i);
+    squares +=
+        std::max(solver.eigenvalues()[i], 0.0) *
+        std::pow(movement_mm(pairing, pose, unbounded(pairing.space).moved(pose, step)) / kSmall,
+                 2);
+  }
+  return std::sqrt(squares);
 }
 
 }  // namespace ninefold

@@ -10,4 +10,9 @@ using Matrix9 = Eigen::Matrix<double, 9, 9>;
 /// what is not fitted.
 Matrix9 pose_covariance(const PoseSpace& space, const IntensityLevel& level, const Pose& pose);
 
+/// The RMS movement of the fixed scan's foreground under steps with this covariance.
+double movement_mm(const Pairing& pairing, const Pose& pose, const Matrix9& covariance);
+/// The same from one pose to another.
+double movement_mm(const Pairing& pairing, const Pose& from, const Pose& to);
+
 }  // namespace ninefold

@@ -23,9 +23,23 @@ PatchVectors patch_offsets(const Matrix3& point_from_step) {
 
 /// Barely smoothed: at half a step, real pairs landed a tenth further from the truth.
 WorkingImage at_step(Backend& backend, const PreparedScan& scan, const IndexBox& region,
-                     double step_mm) {
+                     double step_mm, const std::array<bool, 3>& out_of_step = {}) {
   const Vector3 pitch = scan.grid().spacing_mm().cwiseMax(0.6 * step_mm);
-  return smooth_image(backend, scan, region, pitch, 0.2 * step_mm);
+  return smooth_image(backend, scan, region, pitch, 0.2 * step_mm, out_of_step);
+}
+
+/// The other scan's axes along which, at this pose, its voxels keep step with the probe's.
+/// Interpolation then blurs both alike only at whole voxels' shifts, and pulls the pose to those.
+std::array<bool, 3> axes_in_step(const Pairing& pairing, const Pose& pose, double step_mm) {
+  const Matrix3 map = pairing.other_from_probe(pose).linear();
+  const Vector3 drift =
+      (map.array() - map.array().round()).abs().matrix() * pairing.probe_bounds.sizes().cwiseMax(1);
+  std::array<bool, 3> axes{};
+  for (int axis = 0; axis < 3; ++axis) {
+    axes[axis] = drift[axis] < 2 && pairing.other->grid().size[axis] > 10 &&
+                 pairing.other->grid().spacing_mm()[axis] > 0.6 * step_mm;
+  }
+  return axes;
 }
 
 /// Numbers the cubes of this edge that hold points, and gives each point its cube's number.
@@ -43,11 +57,11 @@ std::vector<int> cubes_of(std::span<const Float3> points, double edge_mm) {
 }  // namespace
 
 IntensityLevel::IntensityLevel(Backend& backend, const Pairing& pairing,
-                               const IndexBox& other_region, double step_mm, int patch_count,
-                               const std::optional<IndexBox>& probe_region)
+                               std::span<const Candidate> candidates, double step_mm,
+                               int patch_count, const std::optional<IndexBox>& probe_region)
     : backend_(&backend), step_mm_(step_mm * pairing.other_per_probe) {
   const PreparedScan& probe = *pairing.probe;
-  IndexBox region = around_foreground(probe, 3 * step_mm);
+  IndexBox region = around(probe, pairing.probe_bounds, 3 * step_mm);
   if (probe_region && probe_region->intersects(region)) {
     region.clamp(*probe_region);
   }
@@ -74,7 +88,8 @@ IntensityLevel::IntensityLevel(Backend& backend, const Pairing& pairing,
         narrow(image.grid.world_from_index.inverse() * shift_by(pairing.space.probe_centre_mm)),
         centres.data(), centres.size, set_.offsets, patches_.data()});
   }
-  other_ = at_step(backend, *pairing.other, other_region, step_mm * pairing.other_per_probe);
+  other_ = at_step(backend, *pairing.other, pairing.reached_by(candidates, 8 * step_mm_), step_mm_,
+                   axes_in_step(pairing, candidates.front().pose, step_mm_));
   index_from_other_ = other_.grid.world_from_index.inverse();
   set_.other = other_.volume.view();
   set_.mask = pairing.other->mask_on(other_.grid);

@@ -17,8 +17,8 @@ struct Correlation {
 class IntensityLevel {
  public:
   /// `step_mm` is the distance between a patch's points, in the probe's millimetres.
-  /// Patches lie within `probe_region`, if it is given.
-  IntensityLevel(Backend& backend, const Pairing& pairing, const IndexBox& other_region,
+  /// It serves poses near `candidates`. Patches lie within `probe_region`, if it is given.
+  IntensityLevel(Backend& backend, const Pairing& pairing, std::span<const Candidate> candidates,
                  double step_mm, int patch_count,
                  const std::optional<IndexBox>& probe_region = std::nullopt);
 

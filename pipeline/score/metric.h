@@ -12,15 +12,15 @@ struct Scores {
   DirectScore direct = DirectScore::ncc;  ///< On an explicit grid.
   bool correlation = false;               ///< On patches: local correlation, this, or their sum.
   HistogramScorer histogram = nullptr;
-  bool ends_on_orientation = false;
+  bool orientation = false;  ///< Added to those.
 };
 
 inline Scores scores_for(Metric metric) {
   switch (metric) {
     case Metric::automatic:
-      return {DirectScore::ncc, true, normalised_mutual_information};
+      return {DirectScore::ncc, true, normalised_mutual_information, true};
     case Metric::orientation:
-      return {DirectScore::orientation, true, normalised_mutual_information, true};
+      return {DirectScore::orientation, false, nullptr, true};
     case Metric::ncc:
       return {DirectScore::ncc, true};
     case Metric::cr:

@@ -4,6 +4,20 @@
 
 namespace ninefold {
 
+Objective sum_of(Objective first, Objective second, double weight) {
+  return [first = std::move(first), second = std::move(second),
+          weight](std::span<const Trial> trials) {
+    std::vector<PlacedScore> sums = first(trials);
+    const std::vector<PlacedScore> more = second(trials);
+    for (std::size_t i = 0; i < sums.size(); ++i) {
+      sums[i].value += weight * more[i].value;
+      sums[i].by_affine += weight * more[i].by_affine;
+      sums[i].by_turn += weight * more[i].by_turn;
+    }
+    return sums;
+  };
+}
+
 std::vector<Candidate> best_distinct(const PoseSpace& space, std::vector<Candidate> candidates,
                                      double distance_mm, int count) {
   std::ranges::stable_sort(candidates, std::greater(), &Candidate::score);

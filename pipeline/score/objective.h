@@ -25,6 +25,9 @@ struct Trial {
 /// Scores many poses at once. Higher is better.
 using Objective = std::function<std::vector<PlacedScore>(std::span<const Trial>)>;
 
+/// The first plus `weight` times the second.
+Objective sum_of(Objective first, Objective second, double weight);
+
 /// The best `count`, best first, leaving out any within `distance_mm` of a better one.
 std::vector<Candidate> best_distinct(const PoseSpace& space, std::vector<Candidate> candidates,
                                      double distance_mm, int count);

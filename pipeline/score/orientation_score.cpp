@@ -60,12 +60,18 @@ PlacedScore combine(std::span<const OrientationJob::Sums> chunks, const Matrix3&
 
 }  // namespace
 
+Buffer<const FeaturePoint> feature_points(Backend& backend, const Pairing& pairing,
+                                          const WorkingFeatures& features, double step_mm) {
+  return feature_points(backend, *pairing.probe, pairing.probe_bounds, features, step_mm,
+                        pairing.space.probe_centre_mm);
+}
+
 Buffer<const FeaturePoint> feature_points(Backend& backend, const PreparedScan& scan,
-                                          const WorkingFeatures& features, double step_mm,
-                                          const Vector3& origin_mm) {
+                                          const IndexBox& bounds, const WorkingFeatures& features,
+                                          double step_mm, const Vector3& origin_mm) {
   constexpr float kLeastEnergy = 0.01F;
   const std::vector<Float3> points =
-      scatter_points(scan, around_foreground(scan, step_mm), step_mm, origin_mm);
+      scatter_points(scan, around(scan, bounds, step_mm), step_mm, origin_mm);
   const std::vector<Feature> values =
       backend.download(features_at(backend, features, shift_by(origin_mm), points));
   std::vector<FeaturePoint> kept;
@@ -77,6 +83,29 @@ Buffer<const FeaturePoint> feature_points(Backend& backend, const PreparedScan& 
     }
   }
   return backend.upload(std::move(kept));
+}
+
+WorkingFeatures probe_features(Run& run, const Pairing& pairing, double step_mm, Detail detail) {
+  return run.features()(*pairing.probe, around(*pairing.probe, pairing.probe_bounds, 1.5 * step_mm),
+                        step_mm, detail);
+}
+
+bool is_other_whole(const Pairing& pairing, double step_mm) {
+  constexpr double kMostSteps = 5e5;  // About 4 million voxels.
+  const double step = step_mm * pairing.other_per_probe;
+  return around(*pairing.other, pairing.other_bounds, 1.5 * step).volume() *
+             std::pow(pairing.other->voxel_mm() / step, 3) <
+         kMostSteps;
+}
+
+WorkingFeatures other_features(Run& run, const Pairing& pairing, double step_mm, const Pose& near,
+                               Detail detail) {
+  const double step = step_mm * pairing.other_per_probe;
+  return run.features()(*pairing.other,
+                        is_other_whole(pairing, step_mm)
+                            ? around(*pairing.other, pairing.other_bounds, 1.5 * step)
+                            : pairing.reached_by(std::vector{Candidate{near, 0}}, 3 * step),
+                        step, detail);
 }
 
 Objective orientation_score(Backend& backend, Buffer<const FeaturePoint> points,

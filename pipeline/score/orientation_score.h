@@ -1,18 +1,29 @@
 #pragma once
 
-#include "pipeline/scan/working_volume.h"
+#include "pipeline/run.h"
 #include "pipeline/score/pairing.h"
 
 namespace ninefold {
 
-/// The probe's features at jittered points about `step_mm` apart, measured from `origin_mm`. Points
+/// A scan's features at jittered points about `step_mm` apart, measured from `origin_mm`. Points
 /// with next to no energy are left out.
 Buffer<const FeaturePoint> feature_points(Backend& backend, const PreparedScan& scan,
-                                          const WorkingFeatures& features, double step_mm,
-                                          const Vector3& origin_mm);
+                                          const IndexBox& bounds, const WorkingFeatures& features,
+                                          double step_mm, const Vector3& origin_mm);
+/// The probe's, as poses take them.
+Buffer<const FeaturePoint> feature_points(Backend& backend, const Pairing& pairing,
+                                          const WorkingFeatures& features, double step_mm);
 
 /// The grid's score, the significance of the agreement in edge orientation, at any pose.
 Objective orientation_score(Backend& backend, Buffer<const FeaturePoint> points,
                             WorkingFeatures other);
+
+/// Features for a step in the probe's millimetres.
+WorkingFeatures probe_features(Run& run, const Pairing& pairing, double step_mm,
+                               Detail detail = Detail::plain);
+/// Those of a scan that is many times the probe's size are made only around `near`.
+WorkingFeatures other_features(Run& run, const Pairing& pairing, double step_mm, const Pose& near,
+                               Detail detail = Detail::plain);
+bool is_other_whole(const Pairing& pairing, double step_mm);
 
 }  // namespace ninefold

@@ -9,25 +9,86 @@
 namespace ninefold {
 namespace {
 
-/// One grid of three dilations an axis, with refinement, reaches this far in log scale.
-constexpr double kScaleReach = 0.3;
+IndexBox placed(const Affine& map, const IndexBox& box) {
+  const Vector3 half = map.linear().cwiseAbs() * box.sizes() / 2;
+  const Vector3 centre = map * Vector3(box.center());
+  return {centre - half, centre + half};
+}
+
+/// The share of a scan's outline that the other has tissue beyond.
+double cut_share(const PreparedScan& scan, const PreparedScan& other,
+                 const Affine& other_from_own) {
+  const Affine index_from_world = other.grid().world_from_index.inverse();
+  const Anatomy& own = scan.anatomy();
+  const auto is_cut = [&](const Vector3& point) {
+    const Vector3 outwards = own.radius_mm * (point - own.centre_mm).normalized();
+    // Nearer lies the blur of a true outline, and a skull is dark.
+    return 2 <= std::ranges::count_if(
+                    std::array{0.09, 0.12, 0.15, 0.18, 0.21, 0.25, 0.3}, [&](double reach) {
+                      const float value =
+                          value_at(other.scan(), index_from_world,
+                                   other_from_own * Vector3(point + reach * outwards));
+                      return std::isfinite(value) &&
+                             windowed(value, other.anatomy().window) > kForeground;
+                    });
+  };
+  const std::vector<Vector3>& points = scan.outline()->points_mm;
+  return static_cast<double>(std::ranges::count_if(points, is_cut)) /
+         static_cast<double>(points.size());
+}
+
+void look_inside(Backend& backend, const PreparedScan*& scan, IndexBox& bounds) {
+  scan = &scan->interior(backend);
+  bounds = scan->anatomy().bounds;
+}
+
+void broaden(IndexBox& bounds, const PreparedScan& scan, const PreparedScan& other,
+             const Affine& own_from_other) {
+  constexpr double kLeastShare = 0.15;
+  const Affine3f map = narrow(own_from_other);
+  const MaskView mask = scan.host_mask_on(scan.grid());
+  IndexBox broad = bounds;
+  double held = 0;
+  double beyond = 0;
+  for (const Float3 point : other.anatomy().foreground) {
+    if (const Float3 at = map * point; covers(narrow(scan.grid().size), at) && admits(mask, at)) {
+      held += 1;
+      beyond += bounds.contains(widen(at)) ? 0 : 1;
+      broad.extend(widen(at));
+    }
+  }
+  bounds = beyond > kLeastShare * held ? broad : bounds;
+}
 
 }  // namespace
+
+Pairing Pairing::with_scans(const PreparedScan& fixed, const PreparedScan& moving) const {
+  Pairing pairing = *this;
+  pairing.probe = space.probe_is_moving ? &moving : &fixed;
+  pairing.other = space.probe_is_moving ? &fixed : &moving;
+  pairing.probe_bounds = pairing.probe->anatomy().bounds;
+  pairing.other_bounds = pairing.other->anatomy().bounds;
+  return pairing;
+}
 
 double Pairing::resolution_mm() const {
   return std::max(probe->voxel_mm(), other->voxel_mm() / other_per_probe);
 }
 
+Affine Pairing::other_from_probe(const Pose& pose) const {
+  return other->grid().world_from_index.inverse() * space.place(pose).other_from_point *
+         shift_by(-space.probe_centre_mm) * probe->grid().world_from_index;
+}
+
+IndexBox Pairing::shared_at(const Pose& pose) const {
+  return placed(other_from_probe(pose).inverse(),
+                {Vector3::Zero(), widen(narrow(other->grid().size)) - Vector3::Ones()});
+}
+
 IndexBox Pairing::reached_by(std::span<const Candidate> candidates, double margin_mm) const {
-  const Affine point_from_index = shift_by(-space.probe_centre_mm) * probe->grid().world_from_index;
-  const Affine index_from_other = other->grid().world_from_index.inverse();
   IndexBox reached;
   for (const Candidate& candidate : candidates) {
-    const Affine map =
-        index_from_other * space.place(candidate.pose).other_from_point * point_from_index;
-    const Vector3 half = map.linear().cwiseAbs() * probe->anatomy().bounds.sizes() / 2;
-    const Vector3 centre = map * Vector3(probe->anatomy().bounds.center());
-    reached.extend(centre - half).extend(centre + half);
+    reached.extend(placed(other_from_probe(candidate.pose), probe_bounds));
   }
   return around(*other, reached, margin_mm);
 }
@@ -57,7 +118,9 @@ Pairing make_pairing(const PreparedScan& fixed, const PreparedScan& moving, cons
                     .probe_covariance_mm2 = probe.anatomy().covariance_mm2},
           .log_size = log_size,
           .other_per_probe = probe_is_moving ? 1 / size : size,
-          .mirrored = false};
+          .mirrored = false,
+          .probe_bounds = probe.anatomy().bounds,
+          .other_bounds = (probe_is_moving ? fixed : moving).anatomy().bounds};
 }
 
 Pairing mirrored(Pairing pairing) {
@@ -68,6 +131,7 @@ Pairing mirrored(Pairing pairing) {
 
 Pairing swapped(Pairing pairing) {
   std::swap(pairing.probe, pairing.other);
+  std::swap(pairing.probe_bounds, pairing.other_bounds);
   pairing.other_per_probe = 1 / pairing.other_per_probe;
   pairing.space.probe_is_moving = !pairing.space.probe_is_moving;
   pairing.space.probe_centre_mm = pairing.probe->anatomy().centre_mm;
@@ -75,28 +139,51 @@ Pairing swapped(Pairing pairing) {
   return pairing;
 }
 
+Pairing without_cuts(Backend& backend, Pairing pairing, const Pose& pose) {
+  constexpr double kLeastShare = 0.15;
+  const PreparedScan& probe = *pairing.probe;
+  const PreparedScan& other = *pairing.other;
+  const Affine map =
+      pairing.space.place(pose).other_from_point * shift_by(-pairing.space.probe_centre_mm);
+  if (probe.outline() && cut_share(probe, other, map) > kLeastShare) {
+    look_inside(backend, pairing.probe, pairing.probe_bounds);
+  }
+  if (other.outline() && cut_share(other, probe, map.inverse()) > kLeastShare) {
+    look_inside(backend, pairing.other, pairing.other_bounds);
+  }
+  return pairing;
+}
+
+Pairing interiors(Backend& backend, Pairing pairing) {
+  const auto is_surrounded = [](const PreparedScan& scan) {
+    return scan.outline() && scan.outline()->is_all_round();
+  };
+  if (is_surrounded(*pairing.probe)) {
+    look_inside(backend, pairing.probe, pairing.probe_bounds);
+  }
+  if (is_surrounded(*pairing.other)) {
+    look_inside(backend, pairing.other, pairing.other_bounds);
+  }
+  return pairing;
+}
+
+Pairing broadened(Pairing pairing, const Pose& pose) {
+  const Affine map = pairing.other_from_probe(pose);
+  broaden(pairing.probe_bounds, *pairing.probe, *pairing.other, map.inverse());
+  broaden(pairing.other_bounds, *pairing.other, *pairing.probe, map);
+  return pairing;
+}
+
 std::vector<Pairing> make_pairings(const PreparedScan& fixed, const PreparedScan& moving,
                                    const Bounds& bounds) {
-  const Freedom& all = bounds.freedom;
-  const double span = !bounds.splits_sizes || std::ranges::count(all.scale, true) == 0
-                          ? 0
-                          : all.max_log_scale - all.min_log_scale;
-  const int sizes = span <= 2 * kScaleReach ? 1 : static_cast<int>(std::ceil(span / kScaleReach));
   std::vector<Pairing> pairings;
-  for (int i = 0; i < sizes; ++i) {
-    const double log_size =
-        all.min_log_scale + (i + 0.5) * (all.max_log_scale - all.min_log_scale) / sizes;
-    // The starting scale itself is the likeliest, so the grid nearest to it is centred on it.
-    Pairing pairing =
-        make_pairing(fixed, moving, bounds, std::abs(log_size) < 0.05 || span == 0 ? 0 : log_size);
-    if (sizes > 1) {
-      // Features are made for one size, and far from it a pose would only fit them by accident.
-      Freedom& freedom = pairing.space.freedom;
-      freedom.min_log_scale = std::max(freedom.min_log_scale, log_size - 1.25 * kScaleReach);
-      freedom.max_log_scale = std::min(freedom.max_log_scale, log_size + 1.25 * kScaleReach);
-    }
+  for (const double log_size : bounds.log_sizes) {
+    Pairing pairing = make_pairing(fixed, moving, bounds, log_size);
+    Freedom& freedom = pairing.space.freedom;
+    freedom.min_log_scale = std::max(freedom.min_log_scale, log_size - bounds.size_reach);
+    freedom.max_log_scale = std::min(freedom.max_log_scale, log_size + bounds.size_reach);
     pairings.push_back(pairing);
-    if (bounds.mirror != Mirror::off) {
+    if (bounds.mirror == Mirror::allow) {
       pairings.push_back(mirrored(pairing));
     }
   }

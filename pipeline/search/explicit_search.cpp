@@ -104,7 +104,8 @@ void sample_orientations(Backend& backend, const Pairing& pairing, double step_m
   };
   const Vector3& centre = pairing.space.frame.centre_mm;
   sampled.feature_points =
-      feature_points(backend, pairing.fixed(), features(pairing.fixed(), step_mm), step_mm, centre);
+      feature_points(backend, pairing.fixed(), pairing.fixed().anatomy().bounds,
+                     features(pairing.fixed(), step_mm), step_mm, centre);
   sampled.features = features(pairing.moving(), step_mm * moving_per_fixed);
   DirectJob& job = sampled.job;
   job.sample_count = sampled.feature_points.size;

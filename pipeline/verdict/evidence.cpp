@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "pipeline/refine/side_search.h"
 #include "transforms/narrow.h"
 #include "transforms/rotation.h"
 
@@ -11,9 +12,7 @@ namespace {
 
 double overlap_of(const Pairing& pairing, const Pose& pose) {
   const Grid& other = pairing.other->grid();
-  const Affine3f index_from_index =
-      narrow(other.world_from_index.inverse() * pairing.space.place(pose).other_from_point *
-             shift_by(-pairing.space.probe_centre_mm) * pairing.probe->grid().world_from_index);
+  const Affine3f index_from_index = narrow(pairing.other_from_probe(pose));
   const MaskView mask = pairing.other->host_mask_on(other);
   const std::vector<Float3>& points = pairing.probe->anatomy().foreground;
   const auto held = std::ranges::count_if(points, [&](Float3 index) {
@@ -47,15 +46,27 @@ bool is_at_limit(const PoseSpace& space, const Pose& pose) {
          reaches(shift, space.freedom.max_translation_mm);
 }
 
+std::optional<double> inner_match(Run& run, const Answer& answer,
+                                  const EvidenceSchedule& schedule) {
+  constexpr std::size_t kLeastCells = 12;
+  const Pairing& pairing = answer.pairing;
+  const Pairing inner = interiors(run.backend(), pairing);
+  if (inner.probe == pairing.probe && inner.other == pairing.other) {
+    return std::nullopt;
+  }
+  const Misfit inside = measure_misfit(run, inner, answer.pose, schedule);
+  return inside.shifts.size() < kLeastCells ? std::nullopt : std::optional(inside.cells.match);
+}
+
 }  // namespace
 
 Fit measure_fit(const Ranking& ranking, const Pose& pose) {
   const Finalist& leader = ranking.finalists.front();
-  const PoseSpace& space = leader.pairing->space;
+  const PoseSpace& space = leader.pairing.space;
   // Smooth patches correlate by chance, and misplacing them measures that on the scans themselves.
   const double away_mm =
-      std::max(3 * leader.level->step_mm(), 0.12 * leader.pairing->placed_radius_mm());
-  const Matrix3 axes = leader.pairing->other->grid().axes();
+      std::max(3 * leader.level->step_mm(), 0.12 * leader.pairing.placed_radius_mm());
+  const Matrix3 axes = leader.pairing.other->grid().axes();
   std::vector<Trial> trials{trial_at(space, pose)};
   for (const Vector3& corner :
        {Vector3(1, 1, 1), Vector3(1, -1, -1), Vector3(-1, 1, -1), Vector3(-1, -1, 1)}) {
@@ -74,27 +85,46 @@ Fit measure_fit(const Ranking& ranking, const Pose& pose) {
   return fit;
 }
 
-Evidence measure(const Answer& answer, const Ranking& ranking, const FinishSchedule& schedule) {
+Evidence measure(Run& run, const Answer& answer, const Misfit& misfit, const Ranking& ranking,
+                 const Shortlist& leading, const Schedule& schedule) {
   const Pairing& pairing = answer.pairing;
   Evidence evidence;
   evidence.sizes = {pairing.fixed().anatomy().radius_mm, pairing.moving().anatomy().radius_mm,
                     std::cbrt(std::abs(pairing.space.start.scale.prod())),
-                    std::exp(schedule.freedom.min_log_scale),
-                    std::exp(schedule.freedom.max_log_scale)};
+                    std::exp(schedule.finish.freedom.min_log_scale),
+                    std::exp(schedule.finish.freedom.max_log_scale)};
   if (ranking.finalists.empty()) {
     return evidence;
   }
   evidence.fit = measure_fit(ranking, answer.pose);
-  evidence.is_refined = schedule.climbs;
+  evidence.is_refined = schedule.finish.climbs;
   evidence.is_picked = ranking.is_picked;
   evidence.has_converged = answer.ending == Ending::converged;
   evidence.weak_scale = answer.weak_scale;
   evidence.scale_at_limit = scales_at_limit(pairing.space.freedom, answer.pose);
+  for (int axis = 0; axis < 3; ++axis) {
+    evidence.ends_reached.at(answer.pose.log_scale[axis] > 0 ? 1 : 0) |=
+        evidence.scale_at_limit[axis];
+  }
   evidence.pose_at_limit = is_at_limit(pairing.space, answer.pose);
   evidence.overlap = overlap_of(pairing, answer.pose);
   evidence.is_reflection = pairing.mirrored;
-  evidence.mirror_score =
-      ranking.mirror_score / std::ranges::max(ranking.finalists, {}, &Finalist::score).score;
+  evidence.is_handedness_guessed =
+      pairing.probe->scan().is_handedness_guessed || pairing.other->scan().is_handedness_guessed;
+  evidence.cells = misfit.cells;
+  evidence.same_subject = schedule.bounds.same_subject;
+  if (!evidence.is_refined) {
+    return evidence;
+  }
+  evidence.inner_match = inner_match(run, answer, schedule.evidence);
+  const SideSearch& side = schedule.evidence.side;
+  if (schedule.evidence.checks_mirror) {
+    evidence.mirror_score = mirror_score(run, leading, side);
+  }
+  if ((schedule.evidence.is_limited || evidence.fit->rivals.empty()) &&
+      needs_comparing(*evidence.fit)) {
+    evidence.outside_score = outside_score(run, leading, side);
+  }
   return evidence;
 }
 

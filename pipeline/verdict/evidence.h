@@ -1,14 +1,16 @@
 #pragma once
 
 #include "pipeline/refine/finish.h"
-#include "pipeline/verdict/judge.h"
+#include "pipeline/verdict/misfit.h"
 
 namespace ninefold {
 
 /// How well the leader fits at `pose`, alone and against its rivals.
 Fit measure_fit(const Ranking& ranking, const Pose& pose);
 
-/// All that the verdict rests on, at the final pose.
-Evidence measure(const Answer& answer, const Ranking& ranking, const FinishSchedule& schedule);
+/// All that the verdict rests on, at the final pose. `leading` is what side searches are set
+/// against.
+Evidence measure(Run& run, const Answer& answer, const Misfit& misfit, const Ranking& ranking,
+                 const Shortlist& leading, const Schedule& schedule);
 
 }  // namespace ninefold

@@ -15,6 +15,13 @@ constexpr double kLeastCorrelation = 0.12;
 constexpr double kModestCorrelation = 0.4;
 constexpr double kLeastOverlap = 0.15;
 constexpr double kBetterMirrored = 1.02;
+constexpr double kAsGoodMirrored = 0.97;
+constexpr double kLeastInnerMatch = 0.13;
+constexpr double kLeastInnerShare = 0.5;  // Of the match with the outline.
+constexpr double kCoherent = 0.3;
+constexpr double kFarDrift = 0.04;  // Of the radius.
+constexpr double kOneSubjectRadii = 0.035;
+constexpr double kOneSubjectVoxels = 1.25;
 
 std::string axis_names(const std::array<bool, 3>& chosen) {
   std::string names;
@@ -57,6 +64,28 @@ void check_limits(const Evidence& evidence, std::vector<Note>& reasons) {
   }
 }
 
+void check_cells(const Evidence& evidence, std::vector<Note>& reasons) {
+  const Cells& cells = evidence.cells;
+  if (points_elsewhere(cells)) {
+    reasons.push_back(
+        {"local_misfit",
+         std::format(
+             "Parts of the scans agree on a pose {:.2g} mm from this one, and refinement does "
+             "not stay there. Look at the shifts in the report; a mask may settle it.",
+             cells.drift_mm)});
+  }
+  const double most_mm =
+      std::max(kOneSubjectRadii * cells.radius_mm, kOneSubjectVoxels * cells.voxel_mm);
+  if (evidence.same_subject && cells.misfit_mm > most_mm) {
+    reasons.push_back(
+        {"different_anatomy",
+         std::format("Local anatomy still lies {:.2g} mm from its match, and two scans of one "
+                     "individual leave under {:.2g}. They show two individuals, or a part has "
+                     "moved or changed.",
+                     *cells.misfit_mm, most_mm)});
+  }
+}
+
 void check_hands(const Evidence& evidence, Judgement& judgement) {
   if (evidence.is_reflection) {
     judgement.warnings.push_back(
@@ -68,6 +97,11 @@ void check_hands(const Evidence& evidence, Judgement& judgement) {
     judgement.reasons.push_back(
         {"better_mirrored", std::format("A reflection scores {:.0f} % higher than the best fit.",
                                         100 * (evidence.mirror_score - 1))});
+  } else if (evidence.is_handedness_guessed && evidence.mirror_score > kAsGoodMirrored) {
+    judgement.reasons.push_back(
+        {"unknown_handedness",
+         "A scan does not say which side is left, and its reflection fits as well. Give it an "
+         "orientation, or use --mirror off if you know that both are stored the same way round."});
   }
 }
 
@@ -101,6 +135,20 @@ std::vector<Note> reasons_of_fit(const Evidence& evidence) {
     reasons.push_back({"picked", "This is a rival chosen with --pick, not the best fit."});
   } else {
     reasons = doubts(*evidence.fit);
+  }
+  if (evidence.inner_match &&
+      *evidence.inner_match < std::min(kLeastInnerMatch, kLeastInnerShare * evidence.cells.match) &&
+      (reasons.empty() || reasons.front().code != "poor_fit")) {
+    reasons.insert(reasons.begin(),
+                   {"poor_fit",
+                    "The scans' outlines agree, but what lies inside them does not. Check "
+                    "that they show the same anatomy."});
+  }
+  if (reasons.empty() && evidence.outside_score > kCloseRival) {
+    reasons.push_back(
+        {"weak_fit",
+         "The fit is not sharp, and a pose that this search left out fits about as well "
+         "or better. Check it by eye, or search without limits."});
   }
   if (!evidence.is_refined && !reasons.empty() && reasons.front().code == "poor_fit") {
     reasons.front() = {
@@ -138,13 +186,28 @@ std::vector<Note> doubts(const Fit& fit) {
   const bool is_blunt = fit.sharpness < kBlunt && fit.correlation < kModestCorrelation;
   if (is_poor(fit) || (is_blunt && !notes.empty())) {
     notes.insert(notes.begin(), poor_fit());
-  } else if (rivals.empty() &&
-             (fit.sharpness < kSharpAlone || fit.correlation < 2 * kLeastCorrelation)) {
-    notes.push_back({"weak_fit",
-                     "The fit is not sharp enough to trust with no rival to compare it "
-                     "with. Search without --local or --grid, or check it by eye."});
   }
   return notes;
+}
+
+bool needs_comparing(const Fit& fit) {
+  return fit.sharpness < kSharpAlone || fit.correlation < 2 * kLeastCorrelation;
+}
+
+bool points_elsewhere(const Cells& cells) {
+  return cells.coherence > kCoherent &&
+         cells.drift_mm > std::max(kFarDrift * cells.radius_mm, cells.voxel_mm);
+}
+
+std::array<bool, 2> pressed_ends(const Evidence& evidence) {
+  if (evidence.ends_reached != std::array<bool, 2>{} ||
+      judge(evidence).verdict != Verdict::no_match) {
+    return evidence.ends_reached;
+  }
+  // A scan far outside the range may fit nowhere near its end.
+  const Sizes& sizes = evidence.sizes;
+  const double ratio = sizes.moving_radius_mm / sizes.fixed_radius_mm / sizes.start_scale;
+  return {ratio < sizes.min_scale && ratio > 0.45, ratio > sizes.max_scale && ratio < 2.2};
 }
 
 Judgement judge(const Evidence& evidence) {
@@ -153,6 +216,9 @@ Judgement judge(const Evidence& evidence) {
   const bool matches = reasons.empty() || (reasons[0].code != "poor_fit" && evidence.fit);
   if (evidence.is_refined) {
     check_limits(evidence, reasons);
+  }
+  if (evidence.is_refined && matches) {
+    check_cells(evidence, reasons);
   }
   if (evidence.fit && evidence.overlap < kLeastOverlap) {
     reasons.push_back(

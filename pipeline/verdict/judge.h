@@ -30,6 +30,16 @@ struct Sizes {
   double max_scale = 1;
 };
 
+/// What the cells' own shifts come to, in the fixed scan's millimetres.
+struct Cells {
+  std::optional<double> misfit_mm;
+  double drift_mm = 0;   ///< RMS, to the allowed pose that they point to.
+  double coherence = 0;  ///< The share of their length that moving there would remove.
+  double match = 0;      ///< How much better they agree in place than at any small shift.
+  double radius_mm = 1;  ///< Of the smaller scan.
+  double voxel_mm = 0;   ///< Of the coarser.
+};
+
 struct Evidence {
   std::optional<Fit> fit;  ///< None if the search had nothing to offer.
   Sizes sizes;
@@ -38,8 +48,17 @@ struct Evidence {
   bool has_converged = true;
   std::array<bool, 3> weak_scale{};
   std::array<bool, 3> scale_at_limit{};
+  std::array<bool, 2> ends_reached{};  ///< The low and the high end of the scale range.
   bool pose_at_limit = false;
   double overlap = 0;
+  Cells cells;
+  bool same_subject = false;
+  /// `Cells::match` within a stripped scan's outline, if that was fitted and holds detail.
+  std::optional<double> inner_match;
+  /// Of the best distinct pose anywhere, as a share of the answer's score. It is measured only if
+  /// the fit `needs_comparing` and the search could not show it.
+  std::optional<double> outside_score;
+  bool is_handedness_guessed = false;
   bool is_reflection = false;
   double mirror_score = 0;  ///< The best reflection's, as a share of the best finalist's.
 };
@@ -52,6 +71,13 @@ struct Judgement {
 
 /// What speaks against a fit. If anything does, a denser search may be worth its time.
 std::vector<Note> doubts(const Fit& fit);
+
+/// Whether a fit is too blunt to be trusted without beating the other ways that the scans can lie.
+bool needs_comparing(const Fit& fit);
+/// Whether the cells agree on a pose that is not the answer.
+bool points_elsewhere(const Cells& cells);
+/// The ends of the scale range, low and high, that the true scale may lie beyond.
+std::array<bool, 2> pressed_ends(const Evidence& evidence);
 
 Judgement judge(const Evidence& evidence);
 

@@ -12,6 +12,7 @@ class Options(TypedDict, total=False):
     """The options of `ninefold register`, with underscores for hyphens."""
 
     dof: Literal[6, 7, 9, 12]
+    same_subject: bool
     scale_axes: Literal["fixed", "moving"]
     scale_range: tuple[float, float]
     lock_scale: str
@@ -57,7 +58,11 @@ def to_words(options: Mapping[str, Any]) -> list[str]:
             known = ", ".join(Options.__annotations__)
             raise TypeError(f"unknown option '{name}'. The options are {known}")
     values = {name: value for name, value in options.items() if value is not None}
-    flags = {"--local": values.pop("local", False), "--no-refine": not values.pop("refine", True)}
+    flags = {
+        "--same-subject": values.pop("same_subject", False),
+        "--local": values.pop("local", False),
+        "--no-refine": not values.pop("refine", True),
+    }
     return [flag for flag, is_set in flags.items() if is_set] + spelled(values)
 
 

@@ -61,6 +61,8 @@ class Result:
         self.scale = _frozen(fields["scale"])
         self.shear = _frozen(fields["shear"])
         self.score: float = fields["score"]
+        self.misfit_mm: float | None = fields.get("misfit_mm")
+        self.uncertainty_mm: float | None = fields.get("uncertainty_mm")
         self.rivals = [
             Rival(_frozen(r["moving_from_fixed_lps"]), r["score"], r["distance_mm"], r["pick"])
             for r in fields["rivals"]

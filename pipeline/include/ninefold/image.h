@@ -35,6 +35,8 @@ class Image {
 struct Scan {
   Image image;
   std::optional<Image> mask = std::nullopt;
+  /// Nothing said which way the image's axes point, so it may be a mirror image.
+  bool is_handedness_guessed = false;
 };
 
 enum class Interpolation : std::uint8_t {

@@ -15,14 +15,19 @@ enum class Effort : std::uint8_t { fast, normal, thorough };
 enum class Metric : std::uint8_t { automatic, orientation, ncc, cr, nmi };
 enum class Mirror : std::uint8_t { off, check, allow };
 
+inline constexpr std::array kScaleRange{0.75, 1.33};
+
 /// Which transforms may be the answer. Scales count from those of the starting pose.
 struct Model {
-  int dof = 9;  ///< 6, 7, 9 or 12.
+  std::optional<int> dof;  ///< 6, 7, 9 or 12. By default 9, or 6 for `same_subject`.
+  /// Both scans show one individual, so anatomy that differs is a reason for doubt.
+  bool same_subject = false;
   ScaleAxes scale_axes = ScaleAxes::fixed;
-  double min_scale = 0.75;
-  double max_scale = 1.33;
+  /// An end that is not given is that of `kScaleRange`, and moves out if the answer reaches it.
+  std::optional<double> min_scale;
+  std::optional<double> max_scale;
   std::array<bool, 3> lock_scale{};
-  Mirror mirror = Mirror::off;
+  std::optional<Mirror> mirror;  ///< By default `check`, or `off` if no planned grid is refined.
   /// The starting pose, moving from fixed. The identity is the headers' pose.
   Affine start = Affine::Identity();
   std::optional<double> max_rotation_deg;    ///< The angle from the starting rotation.
@@ -59,6 +64,16 @@ struct Search {
 struct Options {
   Model model;
   Search search;
+
+  // What is in force, whether it was given or not.
+  [[nodiscard]] int dof() const { return model.dof.value_or(model.same_subject ? 6 : 9); }
+  [[nodiscard]] std::array<double, 2> scale_range() const {
+    return {model.min_scale.value_or(kScaleRange[0]), model.max_scale.value_or(kScaleRange[1])};
+  }
+  [[nodiscard]] Mirror mirror() const {
+    const bool is_global = !search.local && !search.grid && search.refine;
+    return model.mirror.value_or(is_global ? Mirror::check : Mirror::off);
+  }
 };
 
 /// Lets a caller watch and stop a run.

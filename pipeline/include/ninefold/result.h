@@ -27,6 +27,14 @@ struct Rival {
   double distance_mm = 0;  ///< RMS from the answer, over the smaller scan's foreground.
 };
 
+/// Where one cell of the anatomy that both scans hold fits best by itself.
+struct LocalShift {
+  Vector3 centre_mm = Vector3::Zero();  ///< In the fixed scan, LPS.
+  /// From there to where the transform puts the matching anatomy of the moving scan.
+  Vector3 shift_mm = Vector3::Zero();
+  double weight = 0;  ///< From 0 to 1: how clearly the cell finds a match at all.
+};
+
 struct Axis {
   std::string name;
   std::int64_t count = 1;
@@ -94,7 +102,12 @@ struct Result {
   double score = 0;           ///< On the same scale as the rivals' scores.
   std::vector<Rival> rivals;  ///< Best first.
   double overlap = 0;         ///< The share of the smaller foreground that both scans hold.
-  /// The score that placed the answer. `automatic` is the sum of ncc and nmi.
+  /// The weighted mean length of `local_shifts`. None if no cell finds a match.
+  std::optional<double> misfit_mm;
+  /// The expected RMS error of the pose over the fixed foreground. None if it was not refined.
+  std::optional<double> uncertainty_mm;
+  std::vector<LocalShift> local_shifts;
+  /// The score that placed the answer. `automatic` is a sum of ncc, orientation and nmi.
   Metric metric = Metric::automatic;
 
   GridSummary grid;

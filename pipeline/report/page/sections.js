@@ -6,7 +6,7 @@ const VERDICTS = {
   no_match: ["✗ No match", "No pose fits these scans. Do not use this transform."],
 };
 const METRICS = {
-  auto: "the sum of normalised cross-correlation and normalised mutual information",
+  auto: "a weighted sum of normalised cross-correlation, normalised mutual information and the agreement of edge orientations",
   orientation: "the agreement of edge orientations",
   ncc: "normalised cross-correlation",
   cr: "the correlation ratio",
@@ -22,7 +22,7 @@ const MODELS = {
 const nameOf = (input) => input.path ?? "an image in memory";
 const count = (number) => number.toLocaleString("en");
 
-function showVerdict({ result, advice }) {
+function showVerdict({ result }) {
   const [title, meaning] = VERDICTS[result.verdict];
   const { fixed, moving } = result.inputs;
   document.body.className = result.verdict;
@@ -33,7 +33,6 @@ function showVerdict({ result, advice }) {
   byId("notes").append(
     ...result.reasons.map(({ message }) => html("li", {}, message)),
     ...result.warnings.map(({ message }) => html("li", { class: "warning" }, `Warning: ${message}`)),
-    ...(advice ? [html("li", { class: "advice" }, advice)] : []),
   );
 }
 
@@ -121,8 +120,9 @@ function optionEntries(options) {
   const axes = Object.entries(options.grid ?? {}).map(([name, axis]) => `${name}=${axis.join(":")}`);
   return Object.entries({
     "--dof": options.dof,
+    "--same-subject": options.same_subject && "yes",
     "--scale-axes": options.scale_axes,
-    "--scale-range": options.scale_range.join(":"),
+    "--scale-range": options.scale_range_given && options.scale_range.join(":"),
     "--lock-scale": [..."ijk"].filter((_, axis) => options.lock_scale[axis]).join(""),
     "--init": options.init,
     "--max-rotation": options.max_rotation_deg?.toString(),

@@ -1,0 +1,51 @@
+#include "pipeline/refine/blend.h"
+
+#include <algorithm>
+
+#include "pipeline/score/orientation_score.h"
+
+namespace ninefold {
+namespace {
+
+/// A step of under this many of the coarser scan's voxels would show the sharper one's detail
+/// against the other's noise.
+constexpr double kFinestStep = 1.5;
+
+Objective edge_orientations(Run& run, const Pairing& pairing, const OrientationLevel& level,
+                            const Pose& pose) {
+  const double step_mm =
+      std::max(pairing.radius_mm() / level.steps_per_radius, kFinestStep * pairing.resolution_mm());
+  return orientation_score(
+      run.backend(),
+      feature_points(run.backend(), pairing, probe_features(run, pairing, step_mm, Detail::faint),
+                     level.point_spacing * step_mm),
+      other_features(run, pairing, step_mm, pose, Detail::faint));
+}
+
+}  // namespace
+
+Objective Blend::on(Run& run, const Pairing& pairing, const IntensityLevel& level,
+                    const Pose& pose) const {
+  if (!scores.correlation) {
+    return scores.orientation ? edge_orientations(run, pairing, orientation, pose)
+                              : level.objective(scores);
+  }
+  Objective sum = level.objective({.correlation = true});
+  if (is_correlation_alone()) {
+    return sum;
+  }
+  const Trial at = trial_at(pairing.space, pose);
+  const auto value = [&](const Objective& part) { return std::max(part({&at, 1})[0].value, 1e-6); };
+  const double unit = value(sum);
+  if (histogram_weight > 0) {
+    sum = level.objective(
+        scores, histogram_weight * unit / value(level.objective({.histogram = scores.histogram})));
+  }
+  if (orientation_weight > 0) {
+    const Objective edges = edge_orientations(run, pairing, orientation, pose);
+    sum = sum_of(std::move(sum), edges, orientation_weight * unit / value(edges));
+  }
+  return sum;
+}
+
+}  // namespace ninefold

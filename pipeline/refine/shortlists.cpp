@@ -1,0 +1,67 @@
+#include "pipeline/refine/shortlists.h"
+
+#include <algorithm>
+
+#include "pipeline/refine/refinement.h"
+
+namespace ninefold {
+
+Searched search_each(Run& run, std::span<const Pairing> pairings, const Schedule& schedule) {
+  Searched searched;
+  for (const Pairing& pairing : pairings) {
+    Candidates found = search(run, pairing, schedule.search);
+    GridView view = std::move(found.view);
+    std::vector<Candidate> few = refine_peaks(run, pairing, std::move(found), schedule.refine);
+    const Shortlist& shortlist = searched.shortlists.emplace_back(
+        pairing, refine_finalists(run, pairing, std::move(few), schedule.refine));
+    if (searched.shortlists.size() == 1 || shortlist.best_score() > searched.leading.best_score()) {
+      searched.leading = shortlist;
+      searched.view = std::move(view);
+    }
+  }
+  return searched;
+}
+
+std::vector<Shortlist> search_again(Run& run, const Searched& earlier, const SecondSearch& second,
+                                    const RefineSchedule& refine) {
+  std::vector<Shortlist> shortlists = earlier.shortlists;
+  for (Shortlist& shortlist : shortlists) {
+    if (shortlist.best_score() <=
+        std::max(second.least_score * earlier.leading.best_score(), 0.0)) {
+      continue;
+    }
+    const Pairing& pairing = shortlist.pairing;
+    std::vector<Candidate>& all = shortlist.candidates;
+    const auto look = [&](const Pairing& side) {
+      return refine_peaks(run, side, search(run, side, second.search), refine);
+    };
+    std::ranges::move(look(pairing), std::back_inserter(all));
+    const Pairing reversed = swapped(pairing);
+    if (reversed.radius_mm() < second.most_size_ratio * pairing.placed_radius_mm()) {
+      for (const Candidate& found : look(reversed)) {
+        all.push_back({pairing.space.pose_of(reversed.space.moving_from_fixed(found.pose)), 0});
+      }
+    }
+    all = refine_finalists(run, pairing, std::move(all), refine);
+  }
+  return shortlists;
+}
+
+std::vector<Shortlist> within_cuts(Run& run, std::vector<Shortlist> shortlists,
+                                   const RefineSchedule& schedule) {
+  const Shortlist best = std::ranges::max(shortlists, {}, &Shortlist::best_score);
+  if (best.candidates.empty() || !schedule.climbs) {
+    return shortlists;
+  }
+  const Pairing inner = without_cuts(run.backend(), best.pairing, best.candidates.front().pose);
+  if (inner.probe == best.pairing.probe && inner.other == best.pairing.other) {
+    return shortlists;
+  }
+  for (auto& [pairing, candidates] : shortlists) {
+    pairing = pairing.with_scans(inner.fixed(), inner.moving());
+    candidates = refine_finalists(run, pairing, std::move(candidates), schedule);
+  }
+  return shortlists;
+}
+
+}  // namespace ninefold

@@ -1,0 +1,144 @@
+#include "pipeline/scan/outline.h"
+
+#include <algorithm>
+#include <climits>
+#include <cmath>
+
+#include "kernels/math/trilinear.h"
+#include "pipeline/scan/jitter.h"
+#include "transforms/narrow.h"
+
+namespace ninefold {
+namespace {
+
+VolumeView view_of(const Image& image) {
+  return {image.voxels().data(), narrow(image.grid().size)};
+}
+
+/// The commonest value on the faces of the field of view, if it fills a third of a face.
+std::optional<Surround> surround_of(const VolumeView& volume, const Window& window) {
+  const float tolerance = 0.002F / window.gain;
+  constexpr int kSamples = 1800;
+  const Vector3 last = widen(volume.size) - Vector3::Ones();
+  std::vector<float> values;
+  for (int i = 0; i < kSamples; ++i) {
+    Vector3 at = jitter(i);
+    at[i % 3] = i % 2;
+    const float value = nearest(volume, narrow_point(at.cwiseProduct(last)));
+    values.push_back(std::isfinite(value) ? value : HUGE_VALF);
+  }
+  std::ranges::sort(values);
+  const auto count = [&](float value) {
+    return std::ranges::upper_bound(values, value + tolerance) -
+           std::ranges::lower_bound(values, value - tolerance);
+  };
+  const float commonest = std::ranges::max(values, {}, count);
+  return count(commonest) >= kSamples / 18 ? std::optional(Surround{commonest, tolerance})
+                                           : std::nullopt;
+}
+
+/// Marks the cells that can be reached from those in `front` in `most` steps through open ones.
+void spread(std::vector<std::int64_t> front, Int3 size, int most, const auto& is_open,
+            const auto& mark) {
+  for (int round = 0; round < most && !front.empty(); ++round) {
+    std::vector<std::int64_t> next;
+    for (const std::int64_t index : front) {
+      const Int3 cell = cell_at(index, size);
+      for (const Int3 step : {Int3{1, 0, 0}, Int3{0, 1, 0}, Int3{0, 0, 1}}) {
+        for (const Int3 beside : {cell + step, cell - step}) {
+          if (contains(size, beside) && is_open(flat_index(beside, size))) {
+            mark(next.emplace_back(flat_index(beside, size)));
+          }
+        }
+      }
+    }
+    front = std::move(next);
+  }
+}
+
+}  // namespace
+
+float value_at(const Scan& scan, const Affine& index_from_world, const Vector3& point_mm) {
+  const VolumeView volume = view_of(scan.image);
+  const Float3 at = narrow_point(index_from_world * point_mm);
+  return covers(volume.size, at) && admits(host_mask(scan, scan.image.grid()), at)
+             ? nearest(volume, at)
+             : NAN;
+}
+
+std::optional<Outline> find_outline(const Scan& scan, const Anatomy& anatomy) {
+  constexpr int kLines = 400;
+  constexpr int kFadeSteps = 3;  // A cut that was smoothed or resampled fades over a few.
+  constexpr double kLeastShare = 0.05;
+  const VolumeView volume = view_of(scan.image);
+  const std::optional<Surround> surround = surround_of(volume, anatomy.window);
+  if (!surround) {
+    return std::nullopt;
+  }
+  const Grid& grid = scan.image.grid();
+  const Affine index_from_world = grid.world_from_index.inverse();
+  const Vector3 centre = index_from_world * anatomy.centre_mm;
+  const MaskView mask = host_mask(scan, grid);
+  Outline outline{.surround = *surround, .points_mm = {}};
+  for (int line = 0; line < kLines; ++line) {
+    const Vector3 towards =
+        index_from_world.linear() * (2 * jitter(line) - Vector3::Ones()).normalized();
+    // A voxel, or a fortieth of the radius.
+    const Vector3 step = std::max(anatomy.radius_mm / 40, 1 / towards.norm()) * towards;
+    int tissue = -1;
+    int filled = -1;
+    int count = 0;
+    for (; covers(volume.size, narrow_point(centre + count * step)); ++count) {
+      const Float3 at = narrow_point(centre + count * step);
+      if (const float value = nearest(volume, at); !surround->holds(value)) {
+        filled = count;
+        tissue = windowed(value, anatomy.window) > kForeground && admits(mask, at) ? count : tissue;
+      }
+    }
+    if (tissue >= 0 && filled - tissue <= kFadeSteps && filled + 1 < count) {
+      outline.points_mm.push_back(grid.world_from_index * Vector3(centre + (filled + 0.5) * step));
+    }
+  }
+  outline.share = static_cast<double>(outline.points_mm.size()) / kLines;
+  return outline.share >= kLeastShare ? std::optional(std::move(outline)) : std::nullopt;
+}
+
+Scan within(const Scan& scan, const Outline& outline, double pitch_mm, double margin_mm) {
+  constexpr double kMostCells = 1e6;
+  constexpr float kUnreached = 2;  // Tissue may hold the surround's value too.
+  const Grid& grid = scan.image.grid();
+  const VolumeView volume = view_of(scan.image);
+  const Vector3 extent = widen(volume.size).cwiseProduct(grid.spacing_mm());
+  pitch_mm = std::max(pitch_mm, std::cbrt(extent.prod() / kMostCells));
+  const Vector3 counts = (extent / pitch_mm).array().ceil().min(widen(volume.size).array());
+  const Vector3 stride = widen(volume.size).cwiseQuotient(counts);
+  const Affine index_from_cell = affine_from(stride.asDiagonal(), (stride.array() - 1) / 2);
+  const Grid lattice{{std::llround(counts.x()), std::llround(counts.y()), std::llround(counts.z())},
+                     grid.world_from_index * index_from_cell};
+  const Int3 size = narrow(lattice.size);
+  const Affine3f to_index = narrow(index_from_cell);
+  const MaskView given = host_mask(scan, lattice);
+
+  std::vector<float> cells(cell_count(size));
+  std::vector<std::int64_t> outside;
+  for (std::int64_t i = 0; i < std::ssize(cells); ++i) {
+    const Float3 cell = to_float(cell_at(i, size));
+    cells[i] = outline.surround.holds(nearest(volume, to_index * cell)) ? kUnreached : 1;
+    if (cells[i] == kUnreached && depth_within(size, cell) == 0) {
+      cells[outside.emplace_back(i)] = 0;
+    }
+  }
+  spread(
+      outside, size, INT_MAX, [&](std::int64_t i) { return cells[i] == kUnreached; },
+      [&](std::int64_t i) { cells[outside.emplace_back(i)] = 0; });
+  spread(
+      std::move(outside), size,
+      static_cast<int>(std::lround(margin_mm / lattice.spacing_mm().minCoeff())),
+      [&](std::int64_t i) { return cells[i] > 0; }, [&](std::int64_t i) { cells[i] = 0; });
+  for (std::int64_t i = 0; i < std::ssize(cells) && scan.mask; ++i) {
+    cells[i] = admits(given, to_float(cell_at(i, size))) ? cells[i] : 0;
+  }
+  return {scan.image, Image(lattice, std::move(cells)), scan.is_handedness_guessed};
+}
+
+}  // namespace ninefold
