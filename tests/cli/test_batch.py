@@ -133,6 +133,16 @@ def test_an_option_that_a_record_lacks_counts_as_its_default(table, redone):
     assert redone(*QUICK, "--dof", 6) == {"a"}
 
 
+def test_a_row_of_an_older_method_is_redone_and_set_aside(table, redone):
+    table("a", "b")
+    redone(*QUICK)
+    before = Path("out/a/result.json").read_text()
+    record = json.loads(Path("out/_batch/a.json").read_text())
+    Path("out/_batch/a.json").write_text(json.dumps({**record, "method": [0, 1]}))
+    assert redone(*QUICK) == {"a"}
+    assert Path("out/a/version-0.1/result.json").read_text() == before
+
+
 def test_a_killed_batch_resumes(program, table, redone):
     ids = {f"s{number}" for number in range(12)}
     table(*ids)
