@@ -32,19 +32,25 @@ int thread_count(const Device& device) {
   return allowed;
 }
 
-std::shared_ptr<Backend> open_backend(const Device& device) {
+OpenedBackend choose_backend(const Device& device) {
   const int threads = thread_count(device);
+  std::string gpu_problem;
   if (device.kind != Device::Kind::cpu) {
     try {
-      return make_cuda_backend(device.index);
+      return {make_cuda_backend(device.index), {}};
     } catch (const std::runtime_error& problem) {
       if (device.kind == Device::Kind::cuda) {
         throw InputError(std::format("cannot use GPU {}: {}. Use --device cpu to run without it",
                                      device.index, problem.what()));
       }
+      gpu_problem = problem.what();
     }
   }
-  return make_cpu_backend(threads);
+  return {make_cpu_backend(threads), gpu_problem};
+}
+
+std::shared_ptr<Backend> open_backend(const Device& device) {
+  return choose_backend(device).backend;
 }
 
 std::string backend_name(const Backend& backend) { return backend.name(); }

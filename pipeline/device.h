@@ -15,6 +15,12 @@ class Backend;
 /// with the reason. A back end serves one call at a time.
 std::shared_ptr<Backend> open_backend(const Device& device);
 
+struct OpenedBackend {
+  std::shared_ptr<Backend> backend;
+  std::string gpu_problem;  ///< Why it is the CPU, if the choice was left open.
+};
+OpenedBackend choose_backend(const Device& device);
+
 /// Such as "cpu (2 threads, AVX2)" or "cuda:0 (NVIDIA H200)".
 std::string backend_name(const Backend& backend);
 bool is_gpu(const Backend& backend);

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <stop_token>
+#include <string>
 #include <vector>
 
 #include "pipeline/device.h"
@@ -32,16 +33,25 @@ class Devices {
   /// Throws Cancelled if asked to stop, even while it waits.
   std::shared_ptr<Backend> lease(const std::stop_token& stop = {});
 
+  /// A back end's name, and why any GPU that could have been chosen was not.
+  [[nodiscard]] std::string describe(const Backend& backend) const;
+
   [[nodiscard]] const Device& wanted() const { return wanted_; }
   [[nodiscard]] int threads() const { return threads_; }
 
  private:
+  struct Opened {
+    Backends backends;
+    std::string left_out;  ///< Such as "; no GPU: ...".
+  };
+  static Opened open_all(const Device& device, Gpus gpus);
+
   Device wanted_;
   Gpus gpus_ = Gpus::one;
   int threads_;
   std::mutex mutex_;
   std::condition_variable_any returned_;
-  std::shared_future<Backends> opening_;
+  std::shared_future<Opened> opening_;
   std::vector<const Backend*> lent_;
 };
 

@@ -71,7 +71,8 @@ Command apply_command() {
       .description =
           "Resamples IMAGE onto the grid of --reference, through any chain of transforms, in one "
           "interpolation. With no transform, the headers alone place it. A 4-D image keeps its "
-          "frames. A table of points moves as the image would.",
+          "frames, and diffusion gradients turn with it. A table of points moves as the image "
+          "would.",
       .operands = {{"IMAGE",
                     "An image file, a DICOM folder, or a CSV file with the columns x,y,z."}},
       .groups =
@@ -86,8 +87,8 @@ Command apply_command() {
              {"header-only", "", "Move the header and keep the voxels. Needs no reference."},
              {"orthogonal", "",
               "Write a grid without shear, which every tool places alike. It covers the reference, "
-              "or else the image."},
-             {"points-space", "lps|ras", "IMAGE is a table of points, in these millimetres."}}},
+              "or else all of the moved image."},
+             {"points-space", "lps|ras", "IMAGE is a table of points, in this space."}}},
            value_options(),
            reading_options(),
            original_image_options(),
@@ -97,7 +98,7 @@ Command apply_command() {
                     "aligned/transform.tfm -o t2_aligned.nii.gz"},
                    {"Bring an atlas back to the subject:",
                     "ninefold apply atlas.nii.gz --reference t1.nii.gz --transform "
-                    "aligned/transform.tfm --inverse --interpolation label -o labels.nii.gz"},
+                    "aligned/transform.tfm --inverse -o labels.nii.gz"},
                    {"Move landmarks from the subject to the template:",
                     "ninefold apply points.csv --points-space ras --transform "
                     "aligned/transform.tfm -o moved.csv"}},

@@ -9,19 +9,23 @@ namespace ninefold::cli {
 
 OptionGroup value_options() {
   return {"Values",
-          {{"interpolation", "nearest|linear|cubic|sinc|label",
-            "Default: linear. Use label for atlases and masks."},
+          {{"interpolation", "auto|nearest|linear|cubic|sinc|label",
+            "Default: auto, which is label for atlases and masks, the mean over each new voxel "
+            "where those are over twice as coarse, and otherwise linear."},
            {"type", "TYPE",
             "same, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or float64. "
             "Default: same, but float32 for scaled integers or with --fill nan."},
-           {"fill", "VALUE|nan", "For voxels outside the image. Default: its own background."}}};
+           {"fill", "VALUE|nan",
+            "For voxels outside the image. Default: NaN if it holds any, air if its rim is air, "
+            "and otherwise 0."}}};
 }
 
 jobs::Resampling read_resampling(const Arguments& arguments) {
   jobs::Resampling resampling;
   if (const auto value = arguments.find("interpolation")) {
     using enum Interpolation;
-    resampling.interpolation = value->choice<Interpolation>({{"nearest", nearest},
+    resampling.interpolation = value->choice<Interpolation>({{"auto", automatic},
+                                                             {"nearest", nearest},
                                                              {"linear", linear},
                                                              {"cubic", cubic},
                                                              {"sinc", sinc},

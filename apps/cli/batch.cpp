@@ -31,11 +31,8 @@ std::vector<cohort::Pair> rows_of(const cohort::PairTable& table, const cohort::
   return pairs;
 }
 
-ExitStatus status_of(std::span<const cohort::Outcome> outcomes, const Arguments& arguments) {
-  const auto any = [&](std::string_view verdict) {
-    return std::ranges::any_of(outcomes,
-                               [&](const auto& row) { return row["verdict"] == verdict; });
-  };
+ExitStatus status_of(const cohort::Outcomes& outcomes, const Arguments& arguments) {
+  const auto any = [&](std::string_view verdict) { return outcomes.count(verdict) > 0; };
   if (any("failed")) {
     return ExitStatus::failed;
   }
@@ -60,20 +57,26 @@ ExitStatus run_batch(const Arguments& arguments, Console& console) {
   cohort::Runner runner(devices);
   cohort::open_batch(batch, table);
   cohort::check_overview(batch, shard, table.csv.path);
+  const cohort::BatchLock lock(batch.folder, shard.value_or(cohort::Shard{}));
 
-  std::vector<cohort::Outcome> outcomes(pairs.size());
+  cohort::Outcomes outcomes(pairs.size());
   std::atomic<double> finished = 0;
   runner.for_each(pairs.size(), [&](std::size_t row) {
-    outcomes[row] = cohort::run_row(batch, pairs[row], runner, {{}, console.stop()});
-    if (outcomes[row].failed()) {
-      console.warn(std::format("{} failed: {}", pairs[row].id, outcomes[row]["error"]));
+    const cohort::Outcome outcome =
+        cohort::run_row(batch, pairs[row], runner, {{}, console.stop()});
+    outcomes.set(row, outcome);
+    if (outcome.failed()) {
+      console.warn(std::format("{} failed: {}", pairs[row].id, outcome.full_error));
     }
     console.progress("rows", (finished += 1) / static_cast<double>(pairs.size()));
   });
 
   const std::filesystem::path overview = cohort::write_overview(batch, shard, outcomes);
   if (!console.quiet()) {
-    const auto kept = std::ranges::count_if(outcomes, &cohort::Outcome::kept);
+    const std::size_t kept = outcomes.kept();
+    for (const auto& backend : devices.open()) {
+      console.print(std::format("Device: {}\n", devices.describe(*backend)));
+    }
     console.print(std::format("{}{}. See {}\n", cohort::tally(outcomes),
                               kept > 0 ? std::format(" ({} from an earlier run)", kept) : "",
                               overview.string()));

@@ -1,3 +1,4 @@
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/program_options/parsers.hpp>
 #include <cstdlib>
 #include <format>
@@ -37,10 +38,22 @@ class TemporaryFolder {
   std::string path_;
 };
 
+/// A backslash escapes only a blank, a quotation mark or itself. Any other parts a Windows path.
+std::string with_path_backslashes(std::string text) {
+  for (std::size_t at = 0; (at = text.find('\\', at)) != std::string::npos; at += 2) {
+    if (text.find_first_of(" \"'\\", at + 1) != at + 1) {
+      text.insert(at, 1, '\\');
+    }
+  }
+  return text;
+}
+
 /// A row's own options, and those of the command line that it does not give.
 Arguments row_arguments(const cohort::PairTable& table, std::size_t row, const Arguments& common) {
   Command command{"check", "", "", {}, with_register_options({}), {}};
-  const Arguments own(command, boost::program_options::split_unix(table.cell(row, "options")));
+  const std::string text =
+      boost::replace_all_copy(table.cell(row, "options"), io::kNoBreakSpace, " ");
+  const Arguments own(command, boost::program_options::split_unix(with_path_backslashes(text)));
   refuse_options(own, {"device", "threads", "quiet"}, "in a row, but only on the command line");
   std::vector<std::string> words;
   for (const OptionGroup& group : command.groups) {

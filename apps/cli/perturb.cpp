@@ -10,7 +10,9 @@
 #include "ninefold/error.h"
 #include "pipeline/device.h"
 #include "pipeline/io/output_file.h"
+#include "pipeline/jobs/apply.h"
 #include "pipeline/jobs/output_folder.h"
+#include "pipeline/jobs/own_files.h"
 
 namespace ninefold::cli {
 namespace {
@@ -74,10 +76,20 @@ ExitStatus run_perturb(const Arguments& arguments, Console& console) {
   const jobs::OutputFolder created(folder);
   const std::array outputs{folder / "moving.nii.gz", folder / "truth.tfm"};
   io::check_outputs(outputs, header.files);
+  jobs::check_made_scan(outputs[0], "perturb", outputs[1]);
 
   const cohort::Perturbed made = perturb_file(file, image, how, read_device(arguments).threads);
-  io::write_image(outputs[0], made.moving, header.value_type());
-  io::write_transform("itk:" + outputs[1].string(), made.moving_from_fixed);
+  io::StoredImage scan{{}, io::Voxels::view(made.moving.voxels(), io::VoxelType::float32)};
+  scan.header.grid = made.moving.grid();
+  scan.header.type = header.value_type();
+  scan.header.annotations.command = "perturb";
+  scan.header.annotations.orientation_is_guess = jobs::is_orientation_guessed(header);
+  io::OutputSet files;
+  files.gather([&] {
+    io::write_stored(outputs[0], scan);
+    io::write_transform("itk:" + outputs[1].string(), made.moving_from_fixed);
+  });
+  files.commit();
   return ExitStatus::done;
 }
 

@@ -74,10 +74,11 @@ nb::dict run_cells(const cohort::Batch& batch, const PairCells& row, OpenEngine&
 }
 
 void finish_rows(const cohort::Batch& batch, const std::vector<SummaryCells>& rows) {
-  std::vector<cohort::Outcome> outcomes(rows.size());
-  std::ranges::transform(rows, outcomes.begin(),
-                         [](const SummaryCells& cells) { return cohort::Outcome{cells}; });
-  cohort::write_overview(batch, std::nullopt, std::move(outcomes));
+  cohort::Outcomes outcomes(rows.size());
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    outcomes.set(row, {rows[row]});
+  }
+  cohort::write_overview(batch, std::nullopt, outcomes);
 }
 
 }  // namespace
@@ -86,20 +87,25 @@ void bind_batch(nb::module_& module) {
   nb::class_<cohort::Batch>(module, "Batch")
       .def("__init__",
            [](cohort::Batch* self, const Path& folder, const std::string& outputs,
-              const Words& words) {
+              const Words& words, const Path& base) {
              const cli::Arguments arguments = read_words(words);
              cli::read_device(arguments);  // So that a misspelt one does not fail every row.
              new (self) cohort::Batch{folder, cli::read_register_options(arguments),
-                                      cohort::output_files(outputs)};
+                                      cohort::output_files(outputs), base};
            })
       .def("open", open_rows)
       .def("run", run_cells)
+      .def("failure",
+           [](const cohort::Batch& batch, const PairCells& row, const std::string& error) {
+             return to_dict(cohort::failure(batch, to_pair(row), error));
+           })
       .def("finish", finish_rows, WithoutGil());
   module.attr("summary_columns") =
       std::vector<std::string>(cohort::kSummaryColumns.begin(), cohort::kSummaryColumns.end());
-  module.def("failure", [](const PairCells& row, const std::string& error) {
-    return to_dict(cohort::failure(to_pair(row), error));
-  });
+  nb::class_<cohort::BatchLock>(module, "BatchLock")
+      .def("__init__", [](cohort::BatchLock* self,
+                          const Path& folder) { new (self) cohort::BatchLock(folder, {}); })
+      .def("close", &cohort::BatchLock::release);
 }
 
 }  // namespace ninefold::python

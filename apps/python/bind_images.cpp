@@ -3,6 +3,7 @@
 #include <nanobind/ndarray.h>
 
 #include "apps/python/bindings.h"
+#include "pipeline/io/nifti.h"
 
 namespace ninefold::python {
 namespace {
@@ -76,10 +77,10 @@ void bind_images(nb::module_& module) {
       .def_prop_ro("type", [](const Stored& s) { return std::string(type_name(s.header.type)); })
       .def_prop_ro("lps_from_index",
                    [](const Stored& s) { return to_rows(s.header.grid.world_from_index); })
-      .def_prop_ro(
-          "codes",
-          [](const Stored& s) { return std::pair(s.header.codes.qform, s.header.codes.sform); })
-      .def_prop_ro("frame_step_s", [](const Stored& s) { return s.header.frame_step_s; })
+      .def("nifti_header",
+           [](const Stored& s) {
+             return nb::bytes(io::nifti_preamble(s.header).data(), sizeof(io::NiftiBytes));
+           })
       .def(
           "data",
           [](const Stored& s) {

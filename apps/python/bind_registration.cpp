@@ -4,7 +4,6 @@
 #include "apps/python/bindings.h"
 #include "pipeline/io/output_file.h"
 #include "pipeline/io/transform_file.h"
-#include "pipeline/jobs/apply.h"
 #include "pipeline/jobs/output_folder.h"
 #include "pipeline/report/result_json.h"
 #include "pipeline/report/snapshot.h"
@@ -68,16 +67,8 @@ void save_transform(const Path& name, const Rows& matrix, const Placement& fixed
                       {grid(fixed), grid(moving), std::get<Path>(fixed), std::get<Path>(moving)});
 }
 
-/// The frame that was registered, as `resampled.nii.gz` holds it.
 io::StoredImage resampled(const ComputedJob& computed, OpenEngine& engine) {
-  const Image& moving = computed.record.moving.image;
-  io::StoredImage floats{{}, io::Voxels::view(moving.voxels(), io::VoxelType::float32)};
-  floats.header.grid = moving.grid();
-  return jobs::Resampler(engine.devices.lease(), floats, computed.fixed_header,
-                         computed.record.result.moving_from_fixed,
-                         {Interpolation::linear, computed.moving_header.value_type(),
-                          io::background_value(moving)})
-      .whole();
+  return jobs::resampled_scan(*engine.devices.lease(), computed);
 }
 
 nb::bytes snapshot(const ComputedJob& computed) {

@@ -5,6 +5,7 @@
 
 #include "pipeline/devices.h"
 #include "pipeline/io/image_file.h"
+#include "pipeline/io/intensities.h"
 #include "pipeline/registration.h"
 #include "pipeline/scan/resample.h"
 #include "pipeline/scan/shared_volume.h"
@@ -33,7 +34,9 @@ struct Engine::State {
                const Monitor& monitor) {
     validate(options);
     const auto other = prepare(moving, "the moving scan", monitor.stop);
-    return register_scans(*devices.lease(monitor.stop), fixed, *other, options, monitor);
+    Result result = register_scans(*devices.lease(monitor.stop), fixed, *other, options, monitor);
+    result.device = devices.describe(*opened);
+    return result;
   }
 };
 
@@ -44,7 +47,7 @@ struct Prepared::State {
 
 Engine::Engine(const Device& device) : state_(std::make_shared<State>(device)) {}
 
-std::string Engine::device() const { return backend_name(*state_->opened); }
+std::string Engine::device() const { return state_->devices.describe(*state_->opened); }
 
 Prepared Engine::prepare(const Scan& scan) const {
   Prepared prepared;
@@ -85,9 +88,16 @@ Image Engine::resample(const Image& image, const Grid& reference, const Affine& 
   const io::Voxels voxels(io::VoxelType::float32, checked(reference).voxel_count());
   Image resampled(reference,
                   std::shared_ptr<const float>(voxels.memory(), voxels.as<float>().data()));
-  const float background = interpolation == Interpolation::label ? 0 : io::background_value(image);
-  ninefold::resample(*state_->devices.lease(), image, reference, moving_from_fixed, interpolation,
-                     fill.value_or(background), voxels.as<float>());
+  if (!fill && !overlaps(image.grid(), reference, moving_from_fixed)) {
+    throw InputError("the image does not overlap the reference. Check the transform");
+  }
+  if (interpolation == Interpolation::automatic &&
+      io::looks_like_labels(io::Voxels::view(image.voxels(), io::VoxelType::float32), {})) {
+    interpolation = Interpolation::label;
+  }
+  const float outside = fill ? *fill : io::outside_value(image.voxels(), image.grid().size);
+  resample_with_gaps(*state_->devices.lease(), image, reference, moving_from_fixed, interpolation,
+                     outside, voxels.as<float>());
   return resampled;
 }
 

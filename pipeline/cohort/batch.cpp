@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
-#include "pipeline/cohort/row_record.h"
+#include "pipeline/cohort/row_folder.h"
 #include "pipeline/io/output_file.h"
 #include "pipeline/io/refuse.h"
+#include "pipeline/jobs/identifiers.h"
 #include "pipeline/jobs/output_folder.h"
 #include "pipeline/report/names.h"
+#include "pipeline/report/privacy.h"
 #include "pipeline/report/snapshot.h"
 
 namespace ninefold::cohort {
@@ -23,6 +25,8 @@ struct OutputKind {
 constexpr auto kOutputKinds =
     std::to_array<OutputKind>({{"transform", "transform.tfm", nullptr},
                                {"image", "resampled.nii.gz", &jobs::Outputs::images},
+                               {"image", jobs::kFixedCopy, &jobs::Outputs::fixed_copies},
+                               {"image", jobs::kMovingCopy, &jobs::Outputs::moving_copies},
                                {"json", "result.json", &jobs::Outputs::results},
                                {"report", "report.html", &jobs::Outputs::reports},
                                {"snapshot", "snapshot.png", &jobs::Outputs::snapshots},
@@ -43,12 +47,56 @@ jobs::Outputs outputs_in(const fs::path& folder, const std::set<std::string>& fi
   return outputs;
 }
 
-Cells named_cells(const Pair& pair) {
-  return {{"id", pair.id}, {"fixed", pair.fixed.string()}, {"moving", pair.moving.string()}};
+std::string as_typed(const Batch& batch, const std::string& text) {
+  return report::relative_to(text, batch.base.string());
 }
 
-void add_sentence(std::string& cell, const std::string& sentence) {
-  cell += (cell.empty() ? "" : " ") + sentence;
+void restore_typed_paths(const Batch& batch, report::Record& record) {
+  for (std::string* path : {&record.fixed.path, &record.moving.path, &record.fixed.mask_path,
+                            &record.moving.mask_path, &record.init_name}) {
+    *path = as_typed(batch, *path);
+  }
+  for (Note& warning : record.result.warnings) {
+    warning.message = as_typed(batch, warning.message);
+  }
+}
+
+Cells named_cells(const Batch& batch, const Pair& pair) {
+  return {{"id", pair.id},
+          {"fixed", as_typed(batch, pair.fixed.string())},
+          {"moving", as_typed(batch, pair.moving.string())}};
+}
+
+void add_text(std::string& cell, const std::string& text, const char* between = " ") {
+  cell += (cell.empty() || text.empty() ? "" : between) + text;
+}
+
+std::string remarks_on(const Batch& batch, const Pair& pair, const Outcome& outcome) {
+  std::string remarks;
+  for (const char* column : {"error", "reasons", "warnings"}) {
+    add_text(remarks, outcome[column], "\n");
+  }
+  std::vector<std::string> paths = {(batch.folder / pair.id / "output").string(),
+                                    (batch.folder / kRecordFolder / "record").string(),
+                                    (batch.folder / "row").string()};
+  std::ranges::transform(files_of(pair, batch.job), std::back_inserter(paths),
+                         [](const fs::path& path) { return path.string(); });
+  // A result's warnings have already lost the base, which an error has not.
+  for (const std::string& path : std::vector(paths)) {
+    paths.push_back(as_typed(batch, path));
+  }
+  return report::without_folders(remarks, paths);
+}
+
+/// Adds the cells that every row has, and takes the base off its messages.
+Outcome completed(const Batch& batch, const Pair& pair, Outcome outcome) {
+  const std::string remarks = remarks_on(batch, pair, outcome);
+  for (auto& [column, text] : outcome.cells) {
+    text = as_typed(batch, text);
+  }
+  outcome.cells.merge(named_cells(batch, pair));
+  outcome.cells["remarks"] = remarks;
+  return outcome;
 }
 
 Cells result_cells(const Result& result) {
@@ -71,90 +119,79 @@ Cells result_cells(const Result& result) {
   for (const auto& [column, notes] :
        {std::pair("reasons", &result.reasons), std::pair("warnings", &result.warnings)}) {
     for (const Note& note : *notes) {
-      add_sentence(cells[column], note.message);
+      add_text(cells[column], note.message);
     }
   }
   return cells;
 }
 
-/// Moves the files into a new folder within theirs, and returns its name.
-std::string set_aside(const fs::path& folder, const std::vector<std::string>& files, const std::string& stem) {
-  std::string name = stem;
-  for (int number = 2; fs::exists(folder / name); ++number) {
-    name = std::format("{}-{}", stem, number);
-  }
-  fs::create_directory(folder / name);
-  for (const std::string& file : files) {
-    fs::rename(folder / file, folder / name / file);
-  }
-  return name;
-}
-
-/// Removes what a killed run left, and the outputs that would contradict the new ones.
-void clear_row(const fs::path& folder, const std::set<std::string>& stale) {
+void remove_killed_runs_files(const fs::path& folder) {
   for (const fs::path& path : std::vector<fs::path>(fs::directory_iterator(folder), {})) {
-    const std::string name = path.filename().string();
-    if ((name.starts_with(".ninefold-") && name.ends_with(".part")) || stale.contains(name)) {
+    if (const std::string name = path.filename().string();
+        name.starts_with(".ninefold-") && name.ends_with(".part")) {
       fs::remove(path);
     }
   }
 }
 
-Outcome finish_row(const Batch& batch, const Pair& pair, Runner& runner, const Monitor& monitor) {
-  const fs::path folder = batch.folder / pair.id;
-  const fs::path record_path = batch.folder / kRecordFolder / (pair.id + ".json");
-  const fs::path thumbnail_path = batch.folder / kRecordFolder / (pair.id + ".png");
-  jobs::RegisterJob job = job_for(pair, batch.job);
-  job.outputs = outputs_in(folder, batch.files);
-
-  RowRecord old = read_record(record_path);
-  RowRecord record{request_of(job), {}, batch.files, {}, {}, current_method()};
-  const bool outdated = old.method < record.method;
-  const bool unchanged =
-      !outdated && same_request(old.request, record.request) && are_current(old.inputs);
-  const auto is_there = [&](const std::string& file) {
-    return old.files.contains(file) && fs::exists(folder / file) && !fs::is_empty(folder / file);
-  };
-  if (unchanged && std::ranges::all_of(batch.files, is_there) && fs::exists(thumbnail_path)) {
-    if (!replaced_files(old, folder).empty()) {
-      add_sentence(old.summary["warnings"],
-                   "Its files have changed since the batch wrote them, and this summary is of the "
-                   "batch's own answer. Delete the row's folder to have it redone.");
-    }
-    return {old.summary, true};
+/// With `adds`, the row's earlier files are of the same run and stay.
+Cells register_row(const Batch& batch, const jobs::RegisterJob& job, const RowFolder& row,
+                   RowRecord record, bool adds, Runner& runner, const Monitor& monitor) {
+  const jobs::OutputFolder created(row.path());
+  remove_killed_runs_files(row.path());
+  FinishedJob finished = runner.run(job, monitor);
+  restore_typed_paths(batch, finished.computed.record);
+  io::OutputSet files;
+  const report::Record written = jobs::write_job(
+      job.outputs, finished.computed, runner.devices().threads(), finished.started, files);
+  files.gather([&] { io::write_file(row.thumbnail_path(), report::thumbnail_png(written)); });
+  if (adds) {
+    record.files = row.record().files;
+    record.fingerprints = row.record().fingerprints;
   }
-
-  const jobs::OutputFolder created(folder);
-  const FinishedJob finished = runner.run(job, monitor);
-  const std::vector<std::string> replaced = replaced_files(old, folder);
-  const std::string aside = replaced.empty() ? "" : set_aside(folder, replaced, "replaced");
-  if (const std::vector<std::string> older = present_files(old, folder);
-      outdated && !older.empty()) {
-    set_aside(folder, older, std::format("version-{}.{}", old.method[0], old.method[1]));
+  for (const std::string& file : batch.files) {
+    const fs::path held = files.held(row.path() / file);
+    record.files.insert(file);
+    record.fingerprints[file] = held.empty() ? "" : fingerprint_of(held);
   }
-  if (unchanged) {
-    record.files.merge(old.files);
-    record.fingerprints = old.fingerprints;
-    old.files.clear();
-  }
-  clear_row(folder, old.files);
-  fs::remove(record_path);
-  const report::Record written =
-      jobs::write_job(job.outputs, finished.computed, runner.devices().threads(), finished.started);
-  io::write_file(thumbnail_path, report::thumbnail_png(written));
-  for (const std::string& file : present_files(record, folder)) {
-    record.fingerprints[file] = fingerprint_of(folder / file);
-  }
-  record.inputs = finished.inputs;
   record.summary = result_cells(written.result);
-  if (!aside.empty()) {
-    add_sentence(
+  if (const std::string aside = row.make_way(adds); !aside.empty()) {
+    add_text(
         record.summary["warnings"],
-        std::format("It was redone, and the files that had been changed by hand are now in {}/.",
+        std::format("It was redone, and the files that the batch had not written are now in {}/.",
                     aside));
   }
-  write_record(record_path, record);
-  return {record.summary, false};
+  files.gather([&] { write_record(row.record_path(), record); });
+  files.commit();
+  return record.summary;
+}
+
+Outcome finish_row(const Batch& batch, const Pair& pair, Runner& runner, const Monitor& monitor) {
+  const RowFolder row(batch, pair.id);
+  bool is_same = false;
+  try {
+    jobs::RegisterJob job = job_for(pair, batch.job);
+    job.outputs = outputs_in(row.path(), batch.files);
+    const RowRecord wanted = record_for(job);
+    is_same = is_same_run(row.record(), wanted);
+    if (!is_same || !row.is_complete()) {
+      return {register_row(batch, job, row, wanted, is_same, runner, monitor), false};
+    }
+  } catch (const Cancelled&) {
+    throw;
+  } catch (...) {
+    if (!is_same) {
+      row.retire();
+    }
+    throw;
+  }
+  Cells cells = row.record().summary;
+  if (row.was_changed()) {
+    add_text(cells["warnings"],
+             "Its files have changed since the batch wrote them, and this summary is of the "
+             "batch's own answer. Delete the row's folder to have it redone.");
+  }
+  return {cells, true};
 }
 
 }  // namespace
@@ -163,14 +200,17 @@ std::set<std::string> output_files(std::string_view kinds) {
   std::set<std::string> files;
   const std::vector<std::string_view> words = io::split(kinds, ", ");
   for (const std::string_view word : words.empty() ? std::vector{kinds} : words) {
-    const auto kind = std::ranges::find(kOutputKinds, word, &OutputKind::word);
-    if (kind == kOutputKinds.end()) {
+    if (std::ranges::count(kOutputKinds, word, &OutputKind::word) == 0) {
       throw InputError(std::format(
           "--outputs: expected any of transform, image, json, report, snapshot and fitness, not "
           "'{}'.",
           word));
     }
-    files.emplace(kind->file);
+    for (const OutputKind& kind : kOutputKinds) {
+      if (kind.word == word) {
+        files.emplace(kind.file);
+      }
+    }
   }
   return files;
 }
@@ -184,23 +224,21 @@ std::string Outcome::operator[](const std::string& column) const {
   return found == cells.end() ? "" : found->second;
 }
 
-Outcome failure(const Pair& pair, const std::string& error) {
-  Outcome outcome{named_cells(pair)};
-  outcome.cells.insert({{"verdict", "failed"}, {"error", error}});
-  return outcome;
+Outcome failure(const Batch& batch, const Pair& pair, const std::string& error) {
+  const Cells cells = {{"verdict", "failed"},
+                       {"error", jobs::without_identifiers(error, files_of(pair, batch.job))}};
+  return completed(batch, pair, {cells, false, error});
 }
 
 Outcome run_row(const Batch& batch, const Pair& pair, Runner& runner, const Monitor& monitor) {
   try {
-    Outcome outcome = finish_row(batch, pair, runner, monitor);
-    outcome.cells.merge(named_cells(pair));
-    return outcome;
+    return completed(batch, pair, finish_row(batch, pair, runner, monitor));
   } catch (const Cancelled&) {
     throw;
   } catch (const std::bad_alloc&) {
-    return failure(pair, "out of memory");
+    return failure(batch, pair, "out of memory");
   } catch (const std::exception& error) {
-    return failure(pair, error.what());
+    return failure(batch, pair, error.what());
   }
 }
 

@@ -2,19 +2,18 @@
 
 #include <simdutf.h>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <format>
 
 namespace ninefold::cohort {
 
-std::string escape_markup(std::string_view text) {
+std::string as_characters(std::string_view text) {
   constexpr std::string_view kReplacement = "\uFFFD";
   std::string safe;
   while (!text.empty()) {
     const std::size_t valid = simdutf::validate_utf8_with_errors(text.data(), text.size()).count;
     for (const char letter : text.substr(0, valid)) {
-      if (std::string_view("<>&\"'\t\n\r").find(letter) != std::string_view::npos) {
-        safe += std::format("&#{};", int{letter});
-      } else if (static_cast<unsigned char>(letter) < ' ') {
+      if (static_cast<unsigned char>(letter) < ' ' && letter != '\t' && letter != '\n') {
         safe += kReplacement;
       } else {
         safe += letter;
@@ -25,6 +24,14 @@ std::string escape_markup(std::string_view text) {
       safe += kReplacement;
       text.remove_prefix(1);
     }
+  }
+  return safe;
+}
+
+std::string escape_markup(std::string_view text) {
+  std::string safe = as_characters(text);
+  for (const char letter : std::string_view("&<>\"'")) {
+    boost::replace_all(safe, std::string(1, letter), std::format("&#{};", int{letter}));
   }
   return safe;
 }

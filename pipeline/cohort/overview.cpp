@@ -1,6 +1,7 @@
 #include "pipeline/cohort/overview.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/join.hpp>
 #include <format>
 
 #include "pipeline/cohort/markup.h"
@@ -49,70 +50,83 @@ bool is_shard_summary(std::string_view name) {
          name.starts_with('s') && name.ends_with('v');
 }
 
-std::string summary_csv(std::span<const Outcome> outcomes) {
-  const std::vector<std::string> columns(kSummaryColumns.begin(), kSummaryColumns.end());
-  std::string text = io::csv_line(columns);
-  for (const Outcome& outcome : outcomes) {
-    std::vector<std::string> cells(columns.size());
-    std::ranges::transform(columns, cells.begin(), [&](const auto& name) { return outcome[name]; });
-    text += io::csv_line(cells);
+void write_summary(const std::filesystem::path& path, const Outcomes& outcomes) {
+  io::OutputFile file(path);
+  std::vector<std::string> cells(kSummaryColumns.begin(), kSummaryColumns.end());
+  file.append(io::csv_line(cells));
+  for (std::size_t row = 0; row < outcomes.size(); ++row) {
+    std::ranges::transform(kSummaryColumns, cells.begin(),
+                           [&](std::string_view column) { return outcomes.cell(row, column); });
+    file.append(io::csv_line(cells));
   }
-  return text;
+  file.commit();
 }
 
-std::string card(const Batch& batch, const Outcome& outcome) {
-  const std::string address = escape_url(outcome["id"]);
-  std::string title = escape_markup(outcome["id"]);
+std::string card(const Batch& batch, const Outcomes& outcomes, std::size_t row) {
+  const auto cell = [&](std::string_view column) { return outcomes.cell(row, column); };
+  const std::string address = escape_url(cell("id"));
+  std::string title = escape_markup(cell("id"));
   std::string body;
-  if (!outcome.failed()) {
+  if (cell("verdict") != "failed") {
     body = std::format(R"(<img loading="lazy" src="{}/{}.png" alt="{}, aligned">)", kRecordFolder,
                        address, title);
     if (batch.files.contains("report.html")) {
       title = std::format(R"(<a href="{}/report.html">{}</a>)", address, title);
     }
   }
-  if (const auto margin = io::to_number(outcome["margin"])) {
+  if (const auto margin = io::to_number(cell("margin"))) {
     body += std::format("<p>Margin over the best rival: {:.0f} %</p>", 100 * *margin);
   }
-  for (const char* column : {"error", "reasons", "warnings"}) {
-    if (!outcome[column].empty()) {
-      body += "<p>" + escape_markup(outcome[column]) + "</p>";
-    }
+  for (const std::string_view remark : io::split(cell("remarks"), "\n")) {
+    body += "<p>" + escape_markup(remark) + "</p>";
   }
   return std::format("<article class=\"{0}\"><h2>{1}<span>{0}</span></h2>{2}</article>\n",
-                     escape_markup(outcome["verdict"]), title, body);
+                     escape_markup(cell("verdict")), title, body);
 }
 
-std::string index_html(const Batch& batch, std::vector<Outcome> outcomes) {
-  std::ranges::stable_sort(outcomes, {}, [](const Outcome& outcome) {
-    return std::pair(std::ranges::find(kLeastCertainFirst, outcome["verdict"]),
-                     io::to_number(outcome["margin"]).value_or(1));
-  });
-  std::string page = std::format(
+void write_index(const Batch& batch, const Outcomes& outcomes) {
+  std::vector<std::tuple<std::ptrdiff_t, double, std::size_t>> order;
+  for (std::size_t row = 0; row < outcomes.size(); ++row) {
+    const auto verdict = std::ranges::find(kLeastCertainFirst, outcomes.cell(row, "verdict"));
+    order.emplace_back(verdict - kLeastCertainFirst.begin(),
+                       io::to_number(outcomes.cell(row, "margin")).value_or(1), row);
+  }
+  std::ranges::sort(order);
+  io::OutputFile file(batch.folder / "index.html");
+  file.append(std::format(
       "{}<h1>{}</h1>\n<p>Least certain first. Grey is the moving scan, and the lines are the fixed "
       "one. The numbers are in <a href=\"summary.csv\">summary.csv</a>.</p>\n<main>\n",
-      kPageHead, tally(outcomes));
-  for (const Outcome& outcome : outcomes) {
-    page += card(batch, outcome);
+      kPageHead, tally(outcomes)));
+  for (const auto& [verdict, margin, row] : order) {
+    file.append(card(batch, outcomes, row));
   }
-  return page + "</main>\n</html>\n";
+  file.append("</main>\n</html>\n");
+  file.commit();
 }
 
 }  // namespace
 
 void check_overview(const Batch& batch, const std::optional<Shard>& shard,
                     const std::filesystem::path& table) {
-  io::check_outputs(std::array{summary_path(batch, shard), batch.folder / "index.html"},
-                    std::span(&table, 1));
+  std::vector outputs = {summary_path(batch, std::nullopt), batch.folder / "index.html"};
+  if (shard) {
+    outputs.push_back(summary_path(batch, shard));
+  }
+  io::check_outputs(outputs, std::span(&table, 1));
 }
 
 std::filesystem::path write_overview(const Batch& batch, const std::optional<Shard>& shard,
-                                     std::vector<Outcome> outcomes) {
-  io::write_file(summary_path(batch, shard), summary_csv(outcomes));
+                                     const Outcomes& outcomes) {
   if (shard) {
+    write_summary(summary_path(batch, shard), outcomes);
     return summary_path(batch, shard);
   }
-  io::write_file(batch.folder / "index.html", index_html(batch, std::move(outcomes)));
+  io::OutputSet files;
+  files.gather([&] {
+    write_summary(summary_path(batch, shard), outcomes);
+    write_index(batch, outcomes);
+  });
+  files.commit();
   for (const auto& entry : std::filesystem::directory_iterator(batch.folder)) {
     if (is_shard_summary(entry.path().filename().string())) {
       std::filesystem::remove(entry);
@@ -121,17 +135,18 @@ std::filesystem::path write_overview(const Batch& batch, const std::optional<Sha
   return batch.folder / "index.html";
 }
 
-std::string tally(std::span<const Outcome> outcomes) {
-  std::string text;
+std::string tally(const Outcomes& outcomes) {
+  std::vector<std::string> counts;
   for (const std::string_view verdict : kLeastCertainFirst) {
-    const auto count = std::ranges::count_if(
-        outcomes, [&](const Outcome& outcome) { return outcome["verdict"] == verdict; });
-    if (count > 0) {
-      text += std::format("{}{} {}", text.empty() ? "" : ", ", count, verdict);
+    if (const std::size_t count = outcomes.count(verdict); count > 0) {
+      counts.push_back(std::format("{} {}", count, verdict));
     }
   }
-  const auto warned = std::ranges::count_if(
-      outcomes, [](const Outcome& outcome) { return !outcome["warnings"].empty(); });
+  std::string text = boost::join(counts, ", ");
+  std::size_t warned = 0;
+  for (std::size_t row = 0; row < outcomes.size(); ++row) {
+    warned += outcomes.cell(row, "warnings").empty() ? 0 : 1;
+  }
   if (warned > 0) {
     text += std::format("; {} with warnings", warned);
   }

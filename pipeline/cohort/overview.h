@@ -1,8 +1,7 @@
 #pragma once
 
-#include <span>
-
-#include "pipeline/cohort/batch.h"
+#include "pipeline/cohort/batch_lock.h"
+#include "pipeline/cohort/outcomes.h"
 
 // The two files that show a whole batch: summary.csv and index.html.
 namespace ninefold::cohort {
@@ -12,12 +11,6 @@ inline constexpr auto kSummaryColumns = std::to_array<std::string_view>(
      "rz",      "tx",       "ty",     "tz",    "sx",      "sy",     "sz",
      "reasons", "warnings", "error",  "fixed", "moving",  "device", "seconds"});
 
-/// Every `count`th row, starting at `index`.
-struct Shard {
-  std::size_t index = 0;
-  std::size_t count = 1;
-};
-
 /// Throws InputError if they cannot be written, or would replace `table`.
 void check_overview(const Batch& batch, const std::optional<Shard>& shard,
                     const std::filesystem::path& table);
@@ -25,9 +18,9 @@ void check_overview(const Batch& batch, const std::optional<Shard>& shard,
 /// A shard writes only a summary of its own. The whole batch replaces those of any shards.
 /// Returns the file that a person should look at.
 std::filesystem::path write_overview(const Batch& batch, const std::optional<Shard>& shard,
-                                     std::vector<Outcome> outcomes);
+                                     const Outcomes& outcomes);
 
 /// Such as "2 failed, 1 ambiguous, 97 confident; 3 with warnings".
-std::string tally(std::span<const Outcome> outcomes);
+std::string tally(const Outcomes& outcomes);
 
 }  // namespace ninefold::cohort

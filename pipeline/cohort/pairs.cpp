@@ -1,34 +1,13 @@
 #include "pipeline/cohort/pairs.h"
 
+#include <algorithm>
 #include <map>
 
+#include "pipeline/cohort/columns.h"
 #include "pipeline/io/refuse.h"
 #include "pipeline/io/transform_file.h"
 
 namespace ninefold::cohort {
-namespace {
-
-/// A misspelt mask column would otherwise pass unseen.
-void warn_of_other_columns(PairTable& table, const std::vector<std::string_view>& known) {
-  std::vector<std::string> others = table.csv.header;
-  for (const std::string_view name : known) {
-    if (const auto column = table.csv.find_column(name)) {
-      others[*column].clear();
-    }
-  }
-  std::string names;
-  for (const std::string& name : others) {
-    if (!name.empty()) {
-      names += (names.empty() ? "" : ", ") + io::excerpt(name);
-    }
-  }
-  if (!names.empty()) {
-    table.warnings.push_back(
-        io::warning("unused_columns", table.csv.path, "these columns are not used: " + names));
-  }
-}
-
-}  // namespace
 
 std::string PairTable::cell(std::size_t row, std::string_view column) const {
   const auto found = csv.find_column(column);
@@ -38,10 +17,17 @@ std::string PairTable::cell(std::size_t row, std::string_view column) const {
 }
 
 std::string PairTable::locate(const std::string& name) const {
-  const std::string path = io::transform_path(name).string();
-  return name.empty()
-             ? ""
-             : name.substr(0, name.size() - path.size()) + (csv.path.parent_path() / path).string();
+  if (name.empty()) {
+    return "";
+  }
+  std::string path = io::transform_path(name).string();
+  const std::string prefix = name.substr(0, name.size() - path.size());
+  // Windows parts a path with backslashes, which here a name may also hold.
+  if (std::error_code absent;
+      path.find('\\') != std::string::npos && !exists(csv.path.parent_path() / path, absent)) {
+    std::ranges::replace(path, '\\', '/');
+  }
+  return prefix + (csv.path.parent_path() / path).string();
 }
 
 std::string PairTable::place(std::size_t row) const {
@@ -80,7 +66,9 @@ PairTable pairs_in(io::CsvTable csv, std::vector<std::string_view> other_columns
   }
   other_columns.insert(other_columns.end(),
                        {"id", "fixed", "moving", "fixed_mask", "moving_mask", "init"});
-  warn_of_other_columns(table, other_columns);
+  if (const auto warning = check_other_columns(table.csv, other_columns)) {
+    table.warnings.push_back(*warning);
+  }
   return table;
 }
 

@@ -1,9 +1,9 @@
 #include "pipeline/cohort/row_record.h"
 
-#include <algorithm>
 #include <format>
 #include <fstream>
 
+#include "pipeline/cohort/stamps.h"
 #include "pipeline/io/compression.h"
 #include "pipeline/io/text.h"
 #include "pipeline/io/transform_file.h"
@@ -37,19 +37,24 @@ std::array<int, 2> current_method() {
   return {std::stoi(std::string(parts[0])), std::stoi(std::string(parts[1]))};
 }
 
-std::string request_of(const jobs::RegisterJob& job) {
+RowRecord record_for(const jobs::RegisterJob& job) {
+  RowRecord record;
+  record.method = current_method();
+  record.inputs = {{"fixed", stamp_of(job.fixed)}, {"moving", stamp_of(job.moving)}};
   report::Json options = listed(job.options);
   if (job.init) {
     const std::filesystem::path file = io::transform_path(*job.init);
-    const std::string prefix = job.init->substr(0, job.init->size() - file.string().size());
-    options["init"] = prefix + weakly_canonical(absolute(file)).string();
+    options["init"] = job.init->substr(0, job.init->size() - file.string().size()) + file_key(file);
+    record.inputs["init"] = file_stamp(file);
   }
-  return report::to_text({source_key(job.fixed), source_key(job.moving), options}, -1);
+  record.request = report::to_text({source_key(job.fixed), source_key(job.moving), options}, -1);
+  return record;
 }
 
-bool same_request(const std::string& recorded, const std::string& wanted) {
+bool is_same_run(const RowRecord& recorded, const RowRecord& wanted) {
   try {
-    return with_defaults(recorded) == with_defaults(wanted);
+    return recorded.method >= wanted.method && recorded.inputs == wanted.inputs &&
+           with_defaults(recorded.request) == with_defaults(wanted.request);
   } catch (const report::Json::exception&) {
     return false;
   }
@@ -71,26 +76,6 @@ std::string fingerprint_of(const std::filesystem::path& file) {
   constexpr std::size_t kCheckedBytes = 1 << 14;
   return std::format("{} {:08x}", std::filesystem::file_size(file),
                      io::crc32(io::read_start(file, kCheckedBytes)));
-}
-
-std::vector<std::string> present_files(const RowRecord& record,
-                                       const std::filesystem::path& folder) {
-  std::vector<std::string> names;
-  std::ranges::copy_if(record.files, std::back_inserter(names),
-                       [&](const std::string& name) { return exists(folder / name); });
-  return names;
-}
-
-std::vector<std::string> replaced_files(const RowRecord& record,
-                                        const std::filesystem::path& folder) {
-  std::vector<std::string> names;
-  for (const auto& [name, fingerprint] : record.fingerprints) {
-    const std::filesystem::path file = folder / name;
-    if (exists(file) && !is_empty(file) && fingerprint_of(file) != fingerprint) {
-      names.push_back(name);
-    }
-  }
-  return names;
 }
 
 }  // namespace ninefold::cohort

@@ -1,14 +1,13 @@
 #include "pipeline/cohort/runner.h"
 
-#include <sys/stat.h>
 #include <tbb/task_arena.h>
 
 #include <algorithm>
 #include <atomic>
-#include <format>
 #include <future>
+#include <map>
 
-#include "pipeline/io/transform_file.h"
+#include "pipeline/cohort/stamps.h"
 
 namespace ninefold::cohort {
 namespace {
@@ -19,57 +18,22 @@ constexpr std::size_t kShelfScans = 2;
 constexpr std::size_t kLanesPerCpu = 3;
 constexpr std::size_t kLanesPerGpu = 8;
 
-std::string stamp_of(const std::filesystem::path& path) {
-  struct stat status{};
-  return stat(path.c_str(), &status) == 0
-             ? std::format("{} {}.{:09}", status.st_size, status.st_mtim.tv_sec,
-                           status.st_mtim.tv_nsec)
-             : "missing";
-}
-
 }  // namespace
-
-void add_stamp(Stamps& stamps, const std::filesystem::path& path) {
-  stamps.try_emplace(std::filesystem::absolute(path).string(), stamp_of(path));
-}
-
-bool are_current(const Stamps& stamps) {
-  return std::ranges::all_of(stamps,
-                             [](const auto& file) { return stamp_of(file.first) == file.second; });
-}
-
-std::string source_key(const jobs::ScanSource& source) {
-  const auto resolved = [](const std::filesystem::path& path) {
-    std::error_code unreadable;
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path), unreadable).string();
-  };
-  const io::ReadOptions& read = source.read;
-  const Vector3 spacing = read.spacing_mm.value_or(Vector3::Zero());
-  const io::FrameChoice frame = read.frame.value_or(io::FrameChoice{.index = -1});
-  return std::format("{}\nmask {}\nseries {}\nframe {} {}\nspacing {} {} {}", resolved(source.path),
-                     source.mask ? resolved(*source.mask) : "", read.series.value_or(""),
-                     frame.index, frame.mean, spacing.x(), spacing.y(), spacing.z());
-}
 
 /// A scan that is read by the first job to need it, and prepared once on each back end.
 class Runner::HeldScan {
  public:
   struct Reading {
     jobs::LoadedScan loaded;
-    Stamps stamps;
+    std::string stamp;
     std::map<const Backend*, std::shared_ptr<const PreparedScan>> by_backend;
   };
 
   std::shared_ptr<Reading> read(const jobs::ScanSource& source) {
     const std::scoped_lock lock(reading_);
-    if (!latest_ || !are_current(latest_->stamps)) {
-      Stamps stamps;  // Taken first, so that a change during the reading shows.
-      add_stamp(stamps, source.path);
-      add_stamp(stamps, source.mask.value_or(source.path));
-      latest_ = std::make_shared<Reading>(Reading{jobs::load_scan(source), stamps, {}});
-      for (const auto& file : latest_->loaded.header.files) {
-        add_stamp(latest_->stamps, file);
-      }
+    // It is taken first, so that a change during the reading shows.
+    if (const std::string stamp = stamp_of(source); !latest_ || latest_->stamp != stamp) {
+      latest_ = std::make_shared<Reading>(Reading{jobs::load_scan(source), stamp, {}});
     }
     return latest_;
   }
@@ -118,20 +82,16 @@ FinishedJob Runner::run(const jobs::RegisterJob& job, const Monitor& monitor) {
   tbb::task_arena arena(devices_->threads());
   const auto fixed_file = arena.execute([&] { return fixed->read(job.fixed); });
   const auto moving_file = arena.execute([&] { return moving->read(job.moving); });
-  Stamps inputs = fixed_file->stamps;
-  inputs.insert(moving_file->stamps.begin(), moving_file->stamps.end());
-  if (job.init) {
-    add_stamp(inputs, io::transform_path(*job.init));
-  }
   const std::chrono::duration<double> load = std::chrono::steady_clock::now() - started;
 
   const std::shared_ptr<Backend> backend = devices_->lease(monitor.stop);
   jobs::ComputedJob computed =
       jobs::compute_job(job, *backend, fixed->prepared(*backend, *fixed_file),
                         moving->prepared(*backend, *moving_file), monitor);
+  computed.record.result.device = devices_->describe(*backend);
   auto& seconds = computed.record.result.seconds;
   seconds.insert(seconds.begin(), {"load", load.count()});
-  return {std::move(computed), fixed_file->loaded.scan, std::move(inputs), started};
+  return {std::move(computed), fixed_file->loaded.scan, started};
 }
 
 void Runner::for_each(std::size_t count, const std::function<void(std::size_t)>& task) const {

@@ -3,7 +3,6 @@
 #include <chrono>
 #include <functional>
 #include <list>
-#include <map>
 #include <memory>
 #include <mutex>
 
@@ -11,18 +10,9 @@
 
 namespace ninefold::cohort {
 
-/// For each file, by its absolute path, a text that changes when the file does.
-using Stamps = std::map<std::string, std::string>;
-void add_stamp(Stamps& stamps, const std::filesystem::path& path);
-bool are_current(const Stamps& stamps);
-
-/// Equal for sources that are read alike.
-std::string source_key(const jobs::ScanSource& source);
-
 struct FinishedJob {
   jobs::ComputedJob computed;
   Scan fixed;
-  Stamps inputs;
   std::chrono::steady_clock::time_point started;
 };
 

@@ -116,6 +116,7 @@ CaseResult run_case(const Case& test, IfMissing if_missing, Runner& runner,
                     const Monitor& monitor) {
   const auto started = std::chrono::steady_clock::now();
   CaseResult outcome{.id = test.pair.id, .tolerance_mm = test.tolerance_mm};
+  outcome.inputs = files_of(test.pair, test.job);
   try {
     judge_case(test, if_missing, runner, monitor, outcome);
   } catch (const Cancelled&) {

@@ -33,6 +33,7 @@ struct CaseResult {
   double tolerance_mm = 0;
   std::optional<Verdict> verdict = {};
   double seconds = 0;
+  std::vector<std::filesystem::path> inputs = {};
   std::vector<Note> warnings = {};  ///< Of its files.
 };
 

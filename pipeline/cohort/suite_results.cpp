@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <format>
+#include <pugixml.hpp>
+#include <sstream>
 
 #include "pipeline/cohort/markup.h"
 #include "pipeline/cohort/suite.h"
 #include "pipeline/io/text.h"
+#include "pipeline/jobs/identifiers.h"
 #include "pipeline/report/names.h"
 
 namespace ninefold::cohort {
@@ -50,28 +53,35 @@ std::string results_table(std::span<const CaseResult> results) {
 }
 
 std::string results_junit(std::string_view suite_name, std::span<const CaseResult> results) {
-  const std::string name = escape_markup(suite_name);
-  std::string xml = std::format(
-      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
-      "<testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n",
-      name, results.size(), std::ranges::count(results, "REGRESSED", status_word),
-      std::ranges::count(results, "ERROR", status_word),
-      std::ranges::count(results, "recorded", status_word));
+  const auto set = [](pugi::xml_node node, const char* name, const auto& value) {
+    node.append_attribute(name) = as_characters(std::format("{}", value)).c_str();
+  };
+  pugi::xml_document document;
+  pugi::xml_node suite = document.append_child("testsuites").append_child("testsuite");
+  set(suite, "name", suite_name);
+  set(suite, "tests", results.size());
+  set(suite, "failures", std::ranges::count(results, "REGRESSED", status_word));
+  set(suite, "errors", std::ranges::count(results, "ERROR", status_word));
+  set(suite, "skipped", std::ranges::count(results, "recorded", status_word));
   for (const CaseResult& result : results) {
-    xml += std::format("  <testcase classname=\"{}\" name=\"{}\" time=\"{:.3f}\">\n", name,
-                       escape_markup(result.id), result.seconds);
+    pugi::xml_node test = suite.append_child("testcase");
+    set(test, "classname", suite_name);
+    set(test, "name", result.id);
+    set(test, "time", std::format("{:.3f}", result.seconds));
     if (result.status == CaseResult::Status::recorded) {
-      xml += "    <skipped message=\"recorded, and not compared\"/>\n";
+      set(test.append_child("skipped"), "message", "recorded, and not compared");
     } else if (result.status != CaseResult::Status::passed) {
-      xml += std::format("    <{} message=\"{}\"/>\n",
-                         result.status == CaseResult::Status::regressed ? "failure" : "error",
-                         escape_markup(result.message));
+      set(test.append_child(result.status == CaseResult::Status::regressed ? "failure" : "error"),
+          "message", jobs::without_identifiers(result.message, result.inputs));
     }
-    xml += std::format("    <system-out>error_mm={} tolerance_mm={} verdict={}</system-out>\n",
-                       error_word(result), result.tolerance_mm, verdict_word(result));
-    xml += "  </testcase>\n";
+    test.append_child("system-out").text() =
+        std::format("error_mm={} tolerance_mm={} verdict={}", error_word(result),
+                    result.tolerance_mm, verdict_word(result))
+            .c_str();
   }
-  return xml + "</testsuite>\n</testsuites>\n";
+  std::ostringstream xml;
+  document.save(xml, "  ");
+  return xml.str();
 }
 
 }  // namespace ninefold::cohort

@@ -1,6 +1,7 @@
 #include "pipeline/io/csv.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/join.hpp>
 #include <utility>
 
 #include "pipeline/io/refuse.h"
@@ -56,6 +57,11 @@ class RowScanner {
       text += rest_.starts_with('"') ? "\"" : "";
     }
     text += take(rest_.find_first_of(ends_));
+    // Text that was pasted from a page has no-break spaces.
+    while (text.starts_with(kNoBreakSpace) || text.ends_with(kNoBreakSpace)) {
+      text.erase(text.starts_with(kNoBreakSpace) ? 0 : text.size() - kNoBreakSpace.size(),
+                 kNoBreakSpace.size());
+    }
     return std::string(trim(text));
   }
 
@@ -158,7 +164,7 @@ CsvTable parse_csv(std::string_view bytes, const std::filesystem::path& path,
   std::vector<std::string_view> fewest_missing = required;
   for (const char delimiter : {',', ';', '\t'}) {
     RowScanner scanner(text, delimiter);
-    for (std::size_t titles = 0; titles <= kMaxTitleRows; ++titles) {
+    for (table.titles.clear(); table.titles.size() <= kMaxTitleRows;) {
       table.header = scanner.next().value_or(CsvTable::Row{}).cells;
       std::vector<std::string_view> missing = required;
       std::erase_if(missing, [&](auto name) { return table.find_column(name).has_value(); });
@@ -168,12 +174,12 @@ CsvTable parse_csv(std::string_view bytes, const std::filesystem::path& path,
         return table;
       }
       fewest_missing = missing.size() < fewest_missing.size() ? missing : fewest_missing;
+      table.titles.push_back(boost::join(table.header, " "));
+      std::ranges::replace(table.titles.back(), '\n', ' ');
     }
   }
-  std::string names;
-  for (const std::string_view name : fewest_missing) {
-    names += std::format("{}{}", names.empty() ? "" : ",", name);
-  }
+  const std::string names =
+      boost::join(std::vector<std::string>(fewest_missing.begin(), fewest_missing.end()), ",");
   if (fewest_missing.size() < required.size()) {
     refuse(path, "its header lacks {}. Add or rename a column", names);
   }

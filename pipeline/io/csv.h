@@ -9,6 +9,8 @@
 
 namespace ninefold::io {
 
+inline constexpr std::string_view kNoBreakSpace = "\u00A0";
+
 /// A table as a spreadsheet saves it: with commas, semicolons or tabs, any line ending, a
 /// byte-order mark, titles above the header, and blank rows.
 struct CsvTable {
@@ -21,6 +23,7 @@ struct CsvTable {
   std::vector<std::string> header;
   std::vector<Row> rows;
   char delimiter = ',';
+  std::vector<std::string> titles = {};  ///< The lines above the header.
 
   /// By its name in lower case. The header may differ in case, have a space or a hyphen for an
   /// underscore, and add a unit such as " (mm)".

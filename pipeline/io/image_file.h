@@ -12,6 +12,7 @@
 
 #include "ninefold/image.h"
 #include "ninefold/result.h"
+#include "pipeline/io/annotations.h"
 #include "pipeline/io/voxels.h"
 
 // Every function here may be called from several threads at once. Bad input throws InputError,
@@ -32,6 +33,7 @@ struct ImageHeader {
   VoxelType type = VoxelType::float32;  ///< As stored.
   Rescale rescale;
   FormCodes codes;
+  Annotations annotations;
   std::string format;                        ///< Such as "NIfTI" or "DICOM".
   std::vector<std::filesystem::path> files;  ///< Every file that the image is read from.
   std::vector<Note> warnings;                ///< Each message names the file.
@@ -55,6 +57,7 @@ struct ReadOptions {
   bool require_spacing = true;  ///< Otherwise a file with no voxel size gets 1 mm, and a warning.
   /// How messages spell these options: "--fixed-" gives "--fixed-series".
   std::string option_prefix = "--";
+  bool keep_gaps = false;  ///< `read_image` leaves NaN and infinity as they are.
 };
 
 /// "N" or "mean".

@@ -133,7 +133,10 @@ LoadedImage load_frame(ImageSource source, const fs::path& path, const ReadOptio
   const std::span<float> values = floats.as<float>();
   const Background background = find_background(values, source.header.grid.size);
   if (background.is_air || !is_integer(source.header.type)) {
-    std::ranges::replace_if(values, is_void(background), background.value);
+    const auto is_replaced = [&, is_empty = is_void(background)](float value) {
+      return is_empty(value) && (std::isfinite(value) || !options.keep_gaps);
+    };
+    std::ranges::replace_if(values, is_replaced, background.value);
   }
   Image image(source.header.grid, std::shared_ptr<const float>(floats.memory(), values.data()));
   return {.image = std::move(image), .header = std::move(source.header)};

@@ -190,6 +190,7 @@ void settle_geometry(ImageSource& source, const fs::path& path, const ReadOption
   settle_spacing(source, path, options);
   if (!std::isfinite(header.frame_step_s) || header.frame_step_s <= 0) {
     header.frame_step_s = 1;
+    header.annotations.has_frame_step = false;
   }
   if (is_sheared(header.grid)) {
     source.itk_differs = std::format("its axes are sheared by {:.3g} degrees, as by a gantry tilt",

@@ -12,6 +12,7 @@
 #include "pipeline/io/compression.h"
 #include "pipeline/io/grids.h"
 #include "pipeline/io/image_file.h"
+#include "pipeline/io/intensities.h"
 #include "pipeline/io/nifti.h"
 #include "pipeline/io/refuse.h"
 #include "pipeline/io/text.h"
@@ -25,7 +26,7 @@ constexpr std::int64_t kNiftiMaxAxis = std::numeric_limits<std::int16_t>::max();
 
 /// An image's axes with time as the fourth, the way ITK writes and reads a 4-D NRRD or MetaImage.
 struct SpaceTime {
-  explicit SpaceTime(const ImageHeader& header) : rank(header.frames > 1 ? 4 : 3) {
+  SpaceTime(const ImageHeader& header, bool with_time) : rank(with_time ? 4 : 3) {
     const Grid& grid = header.grid;
     size << grid.size[0], grid.size[1], grid.size[2], header.frames;
     steps.topLeftCorner<3, 3>() = grid.world_from_index.linear();
@@ -47,27 +48,47 @@ struct SpaceTime {
   Eigen::Vector4d origin = Eigen::Vector4d::Zero();
 };
 
+std::string nrrd_key_lines(const Annotations& annotations) {
+  std::string lines = annotations.orientation_is_guess ? "Ninefold_orientation:=guessed\n" : "";
+  if (!annotations.diffusion.values.empty()) {
+    lines += "measurement frame: (1,0,0) (0,1,0) (0,0,1)\nmodality:=DWMRI\n";
+  }
+  for (const auto& [key, value] : annotations.diffusion.values) {
+    lines += std::format("{}:={}\n", key, value);
+  }
+  return lines;
+}
+
 std::string nrrd_preamble(const ImageHeader& header) {
-  const SpaceTime axes(header);
+  // The frames of a diffusion series are a list, with no direction.
+  const bool is_list = !header.annotations.diffusion.values.empty();
+  const SpaceTime axes(header, header.frames > 1 && !is_list);
+  std::string sizes = axes.list(axes.size, ' ');
   std::string directions;
   std::string kinds;
   for (int i = 0; i < axes.rank; ++i) {
     directions += std::format(" ({})", axes.list<double>(axes.steps.col(i), ','));
     kinds += " domain";
   }
+  if (is_list) {
+    sizes += std::format(" {}", header.frames);
+    directions += " none";
+    kinds += " list";
+  }
   const std::string_view floating = header.type == VoxelType::float32 ? "float" : "double";
   return std::format(
-      "NRRD0004\ntype: {}\ndimension: {}\n{}\nsizes: {}\nspace directions:{}\nkinds:{}\n"
-      "endian: little\nencoding: gzip\nspace origin: ({})\n\n",
-      is_integer(header.type) ? type_name(header.type) : floating, axes.rank,
-      axes.rank == 3 ? "space: left-posterior-superior" : "space dimension: 4",
-      axes.list(axes.size, ' '), directions, kinds, axes.list(axes.origin, ','));
+      "NRRD000{}\ntype: {}\ndimension: {}\n{}\nsizes: {}\nspace directions:{}\nkinds:{}\n"
+      "endian: little\nencoding: gzip\nspace origin: ({})\n{}\n",
+      is_list ? 5 : 4, is_integer(header.type) ? type_name(header.type) : floating,
+      is_list ? 4 : axes.rank,
+      axes.rank == 3 ? "space: left-posterior-superior" : "space dimension: 4", sizes, directions,
+      kinds, axes.list(axes.origin, ','), nrrd_key_lines(header.annotations));
 }
 
 std::string metaimage_preamble(const ImageHeader& header) {
   constexpr std::array kElementTypes = {"UCHAR", "CHAR",       "USHORT",    "SHORT", "UINT",
                                         "INT",   "ULONG_LONG", "LONG_LONG", "FLOAT", "DOUBLE"};
-  const SpaceTime axes(header);
+  const SpaceTime axes(header, header.frames > 1);
   std::string directions;
   for (int i = 0; i < axes.rank; ++i) {
     directions += ' ' + axes.list<double>(axes.steps.col(i).normalized(), ' ');
@@ -113,7 +134,8 @@ std::string mgh_preamble(const ImageHeader& header) {
 /// The time step in ms, then the flip angle, echo time, inversion time and field of view.
 std::string mgh_footer(const ImageHeader& header) {
   std::string bytes;
-  put_big_endian(bytes, header.frames > 1 ? static_cast<float>(header.frame_step_s * 1e3) : 0.0F);
+  const bool has_step = header.frames > 1 && header.annotations.has_frame_step;
+  put_big_endian(bytes, has_step ? static_cast<float>(header.frame_step_s * 1e3) : 0.0F);
   bytes.resize(5 * sizeof(float));
   return bytes;
 }
@@ -132,15 +154,16 @@ ImageHeader as_written(ImageHeader header, ImageFormat format) {
   return header;
 }
 
-void require_int32(const Voxels& voxels, const fs::path& path) {
-  visit_type(voxels.type(), [&]<typename T>(T) {
-    if constexpr (std::is_integral_v<T>) {
-      if (!std::ranges::all_of(voxels.as<T>(),
-                               [](T v) { return std::in_range<std::int32_t>(v); })) {
-        refuse(path, "MGH cannot hold these values, which pass 32-bit integers. Write NIfTI");
-      }
-    }
-  });
+/// Of the values that MGH's types would change, only those that are measured may be rounded.
+void require_mgh_holds(const Voxels& voxels, const Rescale& rescale, VoxelType type,
+                       const fs::path& path) {
+  const bool is_narrowed = type == VoxelType::int32 ? is_integer(voxels.type())
+                                                    : voxels.type() == VoxelType::float64 &&
+                                                          looks_like_labels(voxels, rescale);
+  if (is_narrowed && value_lost_in(type, voxels, rescale)) {
+    refuse(path, "MGH cannot hold these values, which pass {}. Write NIfTI",
+           type == VoxelType::int32 ? "32-bit integers" : "the digits of float32");
+  }
 }
 
 void require_nifti_axis(std::int64_t length, const fs::path& path) {
@@ -184,8 +207,8 @@ class ImageWriter {
       put(voxels.bytes());
       return;
     }
-    if (mgh && header_.type == VoxelType::int32) {
-      require_int32(voxels, path_);
+    if (mgh) {
+      require_mgh_holds(voxels, change, header_.type, path_);
     }
     const Voxels buffer(header_.type, std::min<std::int64_t>(voxels.count(), 1 << 24));
     for (std::int64_t first = 0; first < voxels.count(); first += buffer.count()) {

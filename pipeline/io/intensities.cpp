@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <optional>
 #include <vector>
@@ -67,6 +68,43 @@ std::vector<float> sample_faces(std::span<const float> voxels, const Size3& size
   return values;
 }
 
+/// How often a value is seen, and how often the next voxel has it too.
+struct Tally {
+  std::int64_t seen = 0;
+  std::int64_t flat = 0;
+};
+
+template <typename T>
+std::map<double, Tally> tally_values(std::span<T> values, const Rescale& rescale) {
+  std::map<double, Tally> tallies;
+  const auto count = [&](std::int64_t i) {
+    if (std::isfinite(values[i])) {
+      Tally& tally = tallies[(rescale.slope * static_cast<double>(values[i])) + rescale.intercept];
+      ++tally.seen;
+      tally.flat += values[i] == values[i + 1] ? 1 : 0;
+    }
+  };
+  const std::int64_t pairs = std::ssize(values) - 1;
+  spread(pairs, 2 * kSamples, count);
+  std::pair<double, Tally> commonest;
+  std::int64_t seen = 0;
+  for (const auto& entry : tallies) {
+    seen += entry.second.seen;
+    if (entry.second.seen > commonest.second.seen) {
+      commonest = entry;
+    }
+  }
+  // A small structure in a large field escapes the sample, so then all of it is counted.
+  if (pairs > 2 * kSamples && seen - commonest.second.seen < kSamples / 64) {
+    for (std::int64_t i = 0; i < pairs && std::ssize(tallies) < kSamples; ++i) {
+      if ((rescale.slope * static_cast<double>(values[i])) + rescale.intercept != commonest.first) {
+        count(i);
+      }
+    }
+  }
+  return tallies;
+}
+
 }  // namespace
 
 Background find_background(std::span<const float> voxels, const Size3& size) {
@@ -91,22 +129,55 @@ Background find_background(std::span<const float> voxels, const Size3& size) {
   return {.value = flat || lowest < 0 ? typical : lowest};
 }
 
-bool looks_like_labels(const Voxels& voxels, const Rescale& rescale) {
-  struct Tally {
-    std::int64_t seen = 0;
-    std::int64_t flat = 0;
-  };
-  std::map<double, Tally> tallies;
-  visit_type(voxels.type(), [&]<typename T>(T) {
-    spread(voxels.count() - 1, 2 * kSamples, [&](std::int64_t i) {
-      const auto pair = voxels.as<T>().subspan(static_cast<std::size_t>(i), 2);
-      if (std::isfinite(pair[0])) {
-        Tally& tally = tallies[(rescale.slope * static_cast<double>(pair[0])) + rescale.intercept];
-        ++tally.seen;
-        tally.flat += pair[0] == pair[1] ? 1 : 0;
-      }
-    });
+float outside_value(std::span<const float> voxels, const Size3& size) {
+  if (std::ranges::any_of(voxels, [](float value) { return std::isnan(value); })) {
+    return std::numeric_limits<float>::quiet_NaN();
+  }
+  const Background background = find_background(voxels, size);
+  if (!background.is_air) {
+    return 0;
+  }
+  // A body that runs out of the field at both ends still leaves air on a third of the rim.
+  constexpr float kDensestAirHu = -900;
+  const std::vector<float> rim = sample_faces(voxels, size);
+  const auto air = std::ranges::count_if(rim, [](float value) { return value <= kDensestAirHu; });
+  return 3 * air >= std::ssize(rim) ? background.value : 0;
+}
+
+std::optional<long double> value_lost_in(VoxelType type, const Voxels& voxels,
+                                         const Rescale& rescale) {
+  using Range = std::pair<long double, long double>;
+  const Range range = visit_type(type, []<typename T>(T) {
+    return Range(std::numeric_limits<T>::lowest(), std::numeric_limits<T>::max());
   });
+  const auto is_kept = [&](long double value) {
+    if (!std::isfinite(value) || value != std::floor(value)) {
+      return !std::isfinite(value) || !is_integer(type);
+    }
+    if (is_integer(type)) {
+      return value >= range.first && value <= range.second;
+    }
+    return value ==
+           (type == VoxelType::float32 ? static_cast<float>(value) : static_cast<double>(value));
+  };
+  return visit_type(voxels.type(), [&]<typename T>(T) -> std::optional<long double> {
+    const std::span<T> values = voxels.as<T>();
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      if (i == 0 || values[i] != values[i - 1]) {
+        const auto value =
+            (rescale.slope * static_cast<long double>(values[i])) + rescale.intercept;
+        if (!is_kept(value)) {
+          return value;
+        }
+      }
+    }
+    return std::nullopt;
+  });
+}
+
+bool looks_like_labels(const Voxels& voxels, const Rescale& rescale) {
+  const std::map<double, Tally> tallies = visit_type(
+      voxels.type(), [&]<typename T>(T) { return tally_values(voxels.as<T>(), rescale); });
   // Each value has one vote, so that a scan's flat background does not decide.
   std::size_t patches = 0;
   for (const auto& [value, tally] : tallies) {

@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "pipeline/io/grids.h"
+#include "pipeline/io/nifti_annotations.h"
 #include "pipeline/io/refuse.h"
 #include "pipeline/io/text.h"
 
@@ -164,14 +165,9 @@ void set_forms(nifti_1_header& raw, const ImageHeader& header) {
   nifti_mat44_to_quatern(matrix, &raw.quatern_b, &raw.quatern_c, &raw.quatern_d, &raw.qoffset_x,
                          &raw.qoffset_y, &raw.qoffset_z, &raw.pixdim[1], &raw.pixdim[2],
                          &raw.pixdim[3], &raw.pixdim[0]);
-  raw.qform_code = static_cast<short>(header.codes.qform);
-  raw.sform_code = static_cast<short>(header.codes.sform);
-  const bool placed_without_sform = header.codes.qform > 0
-                                        ? !is_sheared(grid)
-                                        : ras.isApprox(Affine(Eigen::Scaling(grid.spacing_mm())));
-  if (header.codes.sform == 0 && !placed_without_sform) {
-    raw.sform_code = NIFTI_XFORM_ALIGNED_ANAT;
-  }
+  const FormCodes codes = stated_codes(header);
+  raw.qform_code = static_cast<short>(codes.qform);
+  raw.sform_code = static_cast<short>(codes.sform);
 }
 
 /// All but the way to the voxels. It leaves `raw` in this machine's byte order.
@@ -196,6 +192,9 @@ ImageSource read_fields(nifti_1_header& raw, const fs::path& path) {
   header.grid.world_from_index =
       flip_xy() * Eigen::Scaling(unit_mm) *
       (analyze ? place_analyze(raw, path, source, big_endian) : place_nifti(raw, path, source));
+  if (!analyze) {
+    read_annotations(raw, unit_factor(XYZT_TO_TIME(units)), path, header);
+  }
   if (unit_mm != 1 && source.itk_differs.empty()) {
     source.itk_differs = "its unit is not the millimetre, and not all of them convert it in full";
   }
@@ -272,7 +271,7 @@ std::string nifti_preamble(const ImageHeader& header) {
   raw.vox_offset = kFirstVoxelByte;
   raw.scl_slope = static_cast<float>(header.rescale.slope);
   raw.scl_inter = static_cast<float>(header.rescale.intercept);
-  raw.xyzt_units = NIFTI_UNITS_MM + NIFTI_UNITS_SEC;
+  write_annotations(header, raw);
   std::ranges::copy("n+1", std::begin(raw.magic));
   set_forms(raw, header);
   std::string bytes(kFirstVoxelByte, '\0');

@@ -4,10 +4,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <optional>
 #include <random>
+#include <ranges>
 #include <system_error>
 #include <utility>
 
@@ -39,10 +42,28 @@ fs::path target_of(const fs::path& path) {
   return error ? path : target;
 }
 
+/// The open file that a name such as /dev/stdout stands for. It may be a job's log.
+std::optional<int> descriptor_named(fs::path path) {
+  constexpr int kMostLinks = 40;
+  std::error_code error;
+  for (int links = 0; links < kMostLinks && fs::is_symlink(path, error); ++links) {
+    if (fs::equivalent(path.parent_path(), "/proc/self/fd", error)) {
+      return std::stoi(path.filename().string());
+    }
+    path = path.parent_path() / fs::read_symlink(path, error);
+  }
+  return std::nullopt;
+}
+
 /// Such as /dev/null, which must never be renamed over.
 bool is_stream(const fs::path& path) {
   std::error_code error;
-  return fs::is_other(path, error);
+  return fs::is_other(path, error) || descriptor_named(path);
+}
+
+OutputSet*& gathering_set() {
+  thread_local OutputSet* set = nullptr;
+  return set;
 }
 
 [[noreturn]] void fail_to_write(const fs::path& path) {
@@ -51,6 +72,63 @@ bool is_stream(const fs::path& path) {
 }
 
 }  // namespace
+
+/// A hidden name beside an output. Whatever is still under it at the end is removed.
+class TemporaryFile {
+ public:
+  explicit TemporaryFile(fs::path output)
+      : output_(std::move(output)), target_(target_of(output_)) {
+    std::random_device random;
+    path_ = target_.parent_path() / std::format(".ninefold-{:08x}{:08x}.part", random(), random());
+    replace_unfinished(nullptr, path_.c_str());
+  }
+  TemporaryFile(const TemporaryFile&) = delete;
+  TemporaryFile& operator=(const TemporaryFile&) = delete;
+  ~TemporaryFile() {
+    unlink(path_.c_str());
+    replace_unfinished(path_.c_str(), nullptr);
+  }
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+  [[nodiscard]] const fs::path& output() const { return output_; }
+  void remove_older() const { unlink(target_.c_str()); }
+  void take_name() const {
+    if (rename(path_.c_str(), target_.c_str()) != 0) {
+      fail_to_write(output_);
+    }
+  }
+
+ private:
+  fs::path output_;
+  fs::path target_;
+  fs::path path_;
+};
+
+OutputSet::OutputSet() = default;
+OutputSet::~OutputSet() = default;
+
+void OutputSet::gather(const std::function<void()>& write) {
+  const auto restore = [outer = gathering_set()](OutputSet*) { gathering_set() = outer; };
+  const std::unique_ptr<OutputSet, decltype(restore)> scope(this, restore);
+  gathering_set() = this;
+  write();
+}
+
+fs::path OutputSet::held(const fs::path& path) const {
+  const auto found = std::ranges::find(files_, path, &TemporaryFile::output);
+  return found == files_.end() ? fs::path() : (*found)->path();
+}
+
+void OutputSet::commit() {
+  // The first replaces its older self in one step.
+  for (const auto& file : files_ | std::views::drop(1) | std::views::reverse) {
+    file->remove_older();
+  }
+  for (const auto& file : files_) {
+    file->take_name();
+  }
+  files_.clear();
+}
 
 void check_outputs(std::span<const fs::path> outputs, std::span<const fs::path> inputs) {
   for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -73,7 +151,12 @@ void check_outputs(std::span<const fs::path> outputs, std::span<const fs::path> 
   }
 }
 
-OutputFile::OutputFile(fs::path path) : path_(std::move(path)), target_(target_of(path_)) {
+OutputFile::OutputFile(fs::path path) : path_(std::move(path)), set_(gathering_set()) {
+  // Opening it anew would write over what it holds.
+  if (const auto given = descriptor_named(path_)) {
+    descriptor_ = fcntl(*given, F_DUPFD_CLOEXEC, 0);
+    return;
+  }
   std::error_code error;
   const fs::file_status old = fs::status(path_, error);
   if (fs::is_directory(old) || !path_.has_filename()) {
@@ -85,10 +168,8 @@ OutputFile::OutputFile(fs::path path) : path_(std::move(path)), target_(target_o
   if (is_stream(path_)) {
     descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
   } else {
-    std::random_device random;
-    temporary_ =
-        target_.parent_path() / std::format(".ninefold-{:08x}{:08x}.part", random(), random());
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    temporary_ = std::make_unique<TemporaryFile>(path_);
+    descriptor_ = open(temporary_->path().c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   }
   if (descriptor_ < 0) {
     if (errno == ENOSPC || errno == EDQUOT) {
@@ -98,21 +179,14 @@ OutputFile::OutputFile(fs::path path) : path_(std::move(path)), target_(target_o
            errno == ENOENT ? "its folder does not exist. Create it first"
                            : std::generic_category().message(errno));
   }
-  if (!temporary_.empty()) {
-    replace_unfinished(nullptr, temporary_.c_str());
-    if (fs::exists(old)) {
-      fs::permissions(temporary_, old.permissions(), error);
-    }
+  if (temporary_ && fs::exists(old)) {
+    fs::permissions(temporary_->path(), old.permissions(), error);
   }
 }
 
 OutputFile::~OutputFile() {
   if (descriptor_ >= 0) {
     close(descriptor_);
-  }
-  if (!temporary_.empty()) {
-    unlink(temporary_.c_str());
-    replace_unfinished(temporary_.c_str(), nullptr);
   }
 }
 
@@ -129,9 +203,14 @@ void OutputFile::append(std::span<const std::byte> bytes) {
 
 void OutputFile::commit() {
   // A network file system reports a full disk only on closing.
-  if (close(std::exchange(descriptor_, -1)) != 0 ||
-      (!temporary_.empty() && rename(temporary_.c_str(), target_.c_str()) != 0)) {
+  if (close(std::exchange(descriptor_, -1)) != 0) {
     fail_to_write(path_);
+  }
+  if (temporary_ && set_ != nullptr) {
+    const std::scoped_lock lock(set_->mutex_);
+    set_->files_.push_back(std::move(temporary_));
+  } else if (temporary_) {
+    temporary_->take_name();
   }
 }
 

@@ -2,8 +2,12 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
+#include <memory>
+#include <mutex>
 #include <span>
 #include <string_view>
+#include <vector>
 
 namespace ninefold::io {
 
@@ -12,6 +16,29 @@ namespace ninefold::io {
 /// expects each output's folder to exist.
 void check_outputs(std::span<const std::filesystem::path> outputs,
                    std::span<const std::filesystem::path> inputs);
+
+class TemporaryFile;
+
+/// The files of one run, which take their names together once all are whole. Until then an earlier
+/// run's stay as they were, and destruction removes the new ones.
+class OutputSet {
+ public:
+  OutputSet();
+  ~OutputSet();
+
+  /// Holds back every OutputFile that `write` opens on this thread. Several threads may call it.
+  void gather(const std::function<void()>& write);
+  /// Where the bytes for `path` are until `commit`, or empty if none were gathered.
+  [[nodiscard]] std::filesystem::path held(const std::filesystem::path& path) const;
+  /// The older files go, last first, and the new ones come in order. So no two runs' files ever
+  /// stand together, and the last one vouches for the rest.
+  void commit();
+
+ private:
+  friend class OutputFile;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<TemporaryFile>> files_;
+};
 
 /// A file that is written under a temporary name beside its own, and takes its name in `commit`.
 /// Until then any older file stays as it was, and destruction removes the temporary one.
@@ -32,8 +59,8 @@ class OutputFile {
 
  private:
   std::filesystem::path path_;
-  std::filesystem::path target_;
-  std::filesystem::path temporary_;
+  OutputSet* set_;
+  std::unique_ptr<TemporaryFile> temporary_;  ///< None for a stream.
   int descriptor_ = -1;
 };
 

@@ -2,91 +2,144 @@
 
 #include <tbb/task_arena.h>
 
+#include <Eigen/SVD>
 #include <algorithm>
 #include <utility>
 
-#include "pipeline/io/csv.h"
 #include "pipeline/io/grids.h"
 #include "pipeline/io/image_source.h"
+#include "pipeline/io/image_writer.h"
 #include "pipeline/io/output_file.h"
 #include "pipeline/io/refuse.h"
-#include "pipeline/io/text.h"
+#include "pipeline/jobs/gradients.h"
+#include "pipeline/jobs/points.h"
+#include "pipeline/scan/resample.h"
 
 namespace ninefold::jobs {
 namespace {
 
 using Kind = ApplyJob::Kind;
 
-/// A last row that is named as a sum, and holds the sum of the others, is no point.
-void refuse_totals(const io::CsvTable& table, const Eigen::Ref<const Eigen::Matrix3Xd>& points) {
-  if (points.cols() < 2) {
-    return;
+/// The header of the image after it has been moved, which holds the same voxels.
+io::ImageHeader moved_header(const ApplyJob& job, io::ImageHeader image,
+                             const Affine& moving_from_fixed) {
+  constexpr int kAligned = 2;
+  image.annotations.orientation_is_guess = is_orientation_guessed(image);
+  image.grid.world_from_index = moving_from_fixed.inverse() * image.grid.world_from_index;
+  if (!job.chain.links.empty()) {  // It has left the space that its codes name.
+    image.codes = {kAligned, kAligned};
   }
-  const Vector3 last = points.col(points.cols() - 1);
-  const auto names_sum = [](const std::string& cell) {
-    const std::string name = io::lower_case(cell);
-    return name.find("total") != std::string::npos || name.starts_with("sum");
-  };
-  const io::CsvTable::Row& row = table.rows.back();
-  if (last.isApprox(points.rowwise().sum() - last, 0.01) &&
-      std::ranges::any_of(row.cells, names_sum)) {
-    io::refuse(table.path, "line {} is the sum of the rows above, not a point. Remove it",
-               row.line);
-  }
+  return image;
 }
 
-void move_points(const ApplyJob& job, const Affine& moving_from_fixed) {
-  const std::vector<std::string_view> axes = {"x", "y", "z"};
-  io::CsvTable table = io::read_csv(job.input.path, axes);
-  std::vector<double> numbers = table.numbers(axes);
-  const Affine flip = job.kind == Kind::points_ras ? io::flip_xy() : Affine::Identity();
-  // A point of the moving image ends up where its anatomy does.
-  const Affine motion = flip * moving_from_fixed.inverse() * flip;
-  Eigen::Map<Eigen::Matrix3Xd> points(numbers.data(), 3, std::ssize(table.rows));
-  refuse_totals(table, points);
-  for (auto point : points.colwise()) {
-    point = motion * Vector3(point);
-  }
-  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
-    const std::size_t column = table.find_column(axes[axis]).value();
-    for (std::size_t row = 0; row < table.rows.size(); ++row) {
-      table.rows[row].cells[column] = std::format("{:.12g}", numbers[(3 * row) + axis] + 0.0);
-    }
-  }
-  std::string text = io::csv_line(table.header);
-  for (const io::CsvTable::Row& row : table.rows) {
-    text += io::csv_line(row.cells);
-  }
-  io::write_file(job.output, text);
-}
-
-/// The grid and the form codes of the result.
+/// Where the result lies, and in which space.
 io::ImageHeader target_of(const ApplyJob& job, const io::ImageHeader& image,
                           const std::optional<io::ImageHeader>& reference,
                           const Affine& moving_from_fixed) {
-  io::ImageHeader target = reference.value_or(image);
-  const int space = target.codes.sform > 0 ? target.codes.sform : std::max(target.codes.qform, 1);
-  if (job.kind == Kind::header_only) {
-    target.grid = image.grid;
-    target.grid.world_from_index = moving_from_fixed.inverse() * image.grid.world_from_index;
-    // A qform cannot hold shear, and a wrong one would be believed.
-    target.codes = {.qform = io::is_sheared(target.grid) ? 0 : space, .sform = space};
-  } else if (job.kind == Kind::orthogonal) {
-    target.grid = io::orthogonal_cover(target.grid);
-    target.codes = {.qform = space, .sform = space};
+  if (job.kind == Kind::resample) {
+    return *reference;
   }
-  return target;
+  io::ImageHeader moved = moved_header(job, image, moving_from_fixed);
+  if (job.kind == Kind::orthogonal) {
+    return as_all_tools_place(reference.value_or(moved));
+  }
+  if (reference) {
+    moved.codes = reference->codes;
+    moved.annotations.orientation_is_guess |= is_orientation_guessed(*reference);
+  }
+  // A qform cannot hold shear, and a wrong one would be believed.
+  const int space = moved.codes.sform > 0 ? moved.codes.sform : moved.codes.qform;
+  moved.codes = {.qform = io::is_sheared(moved.grid) ? 0 : space, .sform = space};
+  return moved;
 }
 
-/// Writes the result, or else returns it.
-std::optional<io::StoredImage> deliver(const ApplyJob& job, const Resampler& resampler,
-                                       const Monitor& monitor) {
-  if (job.output.empty()) {
-    return resampler.whole(monitor);
+void check_target(const ApplyJob& job, const io::ImageHeader& image, const io::ImageHeader& target,
+                  const Affine& moving_from_fixed, const Inputs& inputs) {
+  if (!overlaps(image.grid, target.grid, moving_from_fixed)) {
+    io::refuse(job.input.path, "it does not overlap {}, so the result would be blank. {}",
+               job.reference.value_or(job.input).path.string(),
+               job.chain.links.empty() ? "Give the --transform that aligns them"
+                                       : "Check the transforms' order, and which are inverted");
   }
-  io::write_frames(job.output, resampler.header(),
-                   [&](std::int64_t frame) { return resampler.frame(frame, monitor); });
-  return std::nullopt;
+  if (job.output.empty()) {
+    return;
+  }
+  io::check_image_name(job.output, target.grid);
+  inputs.check_output(job.output);
+  const io::ImageFormat format = io::output_format(job.output).format;
+  if (job.kind == Kind::header_only && target.annotations.orientation_is_guess &&
+      (format == io::ImageFormat::mgh || format == io::ImageFormat::metaimage)) {
+    io::refuse(job.output,
+               "this format cannot say that an orientation is only a guess, as it is for {}. Write "
+               "NIfTI or NRRD",
+               job.input.path.string());
+  }
+}
+
+/// The tables beside the result. Nobody named them, so they replace only an earlier result's.
+std::vector<Sidecar> gradient_files(const ApplyJob& job, const Gradients& gradients,
+                                    io::ImageHeader& result, const Inputs& inputs) {
+  std::vector<Sidecar> sidecars = attach(gradients, job.output, result);
+  std::erase_if(sidecars, [&](const Sidecar& sidecar) {
+    // A copy of the image under the same stem shares its tables.
+    return job.kind == Kind::header_only &&
+           std::ranges::any_of(gradients.files, [&](const auto& file) {
+             std::error_code absent;
+             return equivalent(file, sidecar.path, absent);
+           });
+  });
+  for (const Sidecar& sidecar : sidecars) {
+    inputs.check_output(sidecar.path);
+    if (exists(sidecar.path) && !exists(job.output)) {
+      io::refuse(sidecar.path,
+                 "the gradient table of {} would replace it. Move it away, or choose another name",
+                 job.output.string());
+    }
+  }
+  return sidecars;
+}
+
+using Frames = std::function<io::Voxels(std::int64_t)>;
+
+void write_result(const ApplyJob& job, io::ImageHeader header, const Frames& frames,
+                  const Gradients& gradients, const Inputs& inputs) {
+  const std::vector<Sidecar> sidecars = gradient_files(job, gradients, header, inputs);
+  io::OutputSet files;
+  files.gather([&] {
+    for (const auto& [path, text] : sidecars) {
+      io::write_file(path, text);
+    }
+    io::write_frames(job.output, header, frames);
+  });
+  files.commit();
+}
+
+/// The rotation or reflection that is left when the stretch is taken out.
+Matrix3 nearest_turn(const Matrix3& linear) {
+  const Eigen::JacobiSVD<Matrix3> svd(linear, Eigen::ComputeFullU | Eigen::ComputeFullV);
+  return svd.matrixU() * svd.matrixV().transpose();
+}
+
+/// The image's gradients, turned as its anatomy is.
+Gradients turned_gradients(const ApplyJob& job, const io::ImageHeader& image,
+                           const Affine& moving_from_fixed, Inputs& inputs) {
+  Gradients gradients = read_gradients(image);
+  const Grid moved{image.grid.size, moving_from_fixed.inverse() * image.grid.world_from_index};
+  const Matrix3 turn = job.kind == Kind::header_only
+                           ? Matrix3(moved.axes() * image.grid.axes().transpose())
+                           : nearest_turn(moving_from_fixed.inverse().linear());
+  for (Vector3& direction : gradients.directions_lps) {
+    direction = turn * direction;
+  }
+  for (const auto& file : gradients.files) {
+    inputs.add(file);
+  }
+  if (job.output.empty() && !gradients.directions_lps.empty()) {
+    inputs.warn(io::warning("gradients_left", job.input.path,
+                            "its diffusion gradients do not fit the result. Name an output file, "
+                            "which gets turned ones"));
+  }
+  return gradients;
 }
 
 std::optional<io::StoredImage> apply_to_image(const ApplyJob& job,
@@ -101,44 +154,41 @@ std::optional<io::StoredImage> apply_to_image(const ApplyJob& job,
   usual.moving = header.grid;
   const Affine moving_from_fixed = read_chain(job.chain, usual, inputs);
   const io::ImageHeader target = target_of(job, header, reference, moving_from_fixed);
-  if (!job.output.empty()) {
-    io::check_image_name(job.output, target.grid);
-    inputs.check_output(job.output);
-  }
+  const Gradients gradients = turned_gradients(job, header, moving_from_fixed, inputs);
+  check_target(job, header, target, moving_from_fixed, inputs);
 
-  const bool plain_copy = job.kind == Kind::orthogonal && !reference && job.chain.links.empty() &&
-                          !job.resampling.type && !io::is_sheared(header.grid);
+  const Grid moved{header.grid.size, moving_from_fixed.inverse() * header.grid.world_from_index};
+  const bool plain_copy =
+      job.kind == Kind::orthogonal && !reference && !job.resampling.type && !io::is_sheared(moved);
   if (job.kind == Kind::header_only || plain_copy) {
-    io::StoredImage image = opened.read();
-    image.header.grid = target.grid;
-    image.header.codes = target.codes;
+    const io::Voxels voxels = opened.read().voxels;
     if (job.output.empty()) {
-      return image;
+      return io::StoredImage{target, voxels};
     }
-    io::write_stored(job.output, image);
+    const std::int64_t count = target.grid.voxel_count();
+    const auto frames = [&](std::int64_t frame) { return voxels.slice(frame * count, count); };
+    write_result(job, target, frames, gradients, inputs);
     if (io::is_sheared(target.grid)) {
       inputs.warn(io::itk_geometry_warning(job.output, "its header is sheared"));
     }
     return std::nullopt;
   }
   const auto voxels = static_cast<double>(header.grid.voxel_count());
-  const auto frames = static_cast<double>(header.frames);
   io::require_memory(
-      (voxels * frames * static_cast<double>(io::type_bytes(header.type))) +
+      (voxels * static_cast<double>(header.frames * io::type_bytes(header.type))) +
           (sizeof(float) * (voxels + static_cast<double>(target.grid.voxel_count()))),
       std::format("{}: resampling it onto {}", job.input.path.string(),
                   job.reference.value_or(job.input).path.string()));
-  devices.start(device_for(devices.wanted(), header, target.grid,
-                           job.resampling.interpolation.value_or(Interpolation::linear)));
+  devices.start(device_for(devices.wanted(), header, target.grid, job.resampling.interpolation));
   io::StoredImage image = opened.read();
-  const Resampler resampler(devices.lease(monitor.stop), std::move(image), target,
-                            moving_from_fixed, job.resampling);
-  if (resampler.blends_labels()) {
-    inputs.warn(io::warning("labels_blended", job.input.path,
-                            "it looks like labels, which linear interpolation blends into values "
-                            "that mean nothing. Use --interpolation label or nearest"));
+  const std::shared_ptr<Backend> backend = devices.lease(monitor.stop);
+  const Resampler resampler(*backend, std::move(image), target, moving_from_fixed, job.resampling);
+  if (job.output.empty()) {
+    return resampler.whole(monitor);
   }
-  return deliver(job, resampler, monitor);
+  const auto frames = [&](std::int64_t frame) { return resampler.frame(frame, monitor); };
+  write_result(job, resampler.header(), frames, gradients, inputs);
+  return std::nullopt;
 }
 
 }  // namespace
@@ -233,7 +283,8 @@ Applied run_apply(const ApplyJob& job, Devices& devices, const Monitor& monitor)
     const Affine moving_from_fixed = read_chain(job.chain, usual, inputs);
     inputs.add(job.input.path);
     inputs.check_output(job.output);
-    move_points(job, moving_from_fixed);
+    const PointSpace space = job.kind == Kind::points_ras ? PointSpace::ras : PointSpace::lps;
+    io::write_file(job.output, moved_points(job.input.path, space, moving_from_fixed));
   });
   return {std::move(image), inputs.warnings()};
 }

@@ -57,7 +57,7 @@ Affine read_chain(const Chain& chain, const io::ImagePair& usual, Inputs& inputs
 struct ApplyJob {
   enum class Kind : std::uint8_t {
     resample,
-    orthogonal,   ///< Resample onto the reference, or else the image's own grid, without shear.
+    orthogonal,   ///< Resample onto the reference, or else the moved image's grid, unsheared.
     header_only,  ///< Move the header and keep the voxels.
     points_lps,   ///< The input is a table of points.
     points_ras,

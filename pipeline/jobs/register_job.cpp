@@ -10,10 +10,11 @@
 #include "pipeline/io/output_file.h"
 #include "pipeline/io/refuse.h"
 #include "pipeline/io/transform_file.h"
+#include "pipeline/jobs/apply.h"
+#include "pipeline/jobs/own_files.h"
 #include "pipeline/report/page.h"
 #include "pipeline/report/result_json.h"
 #include "pipeline/report/snapshot.h"
-#include "pipeline/scan/resample.h"
 
 namespace ninefold::jobs {
 namespace {
@@ -40,8 +41,8 @@ void check_files(const RegisterJob& job, Paths inputs) {
   const Outputs& outputs = job.outputs;
   Paths paths;
   std::ranges::transform(outputs.transforms, std::back_inserter(paths), io::transform_path);
-  for (const Paths& kind :
-       {outputs.images, outputs.reports, outputs.snapshots, outputs.fitness, outputs.results}) {
+  for (const Paths& kind : {outputs.images, outputs.reports, outputs.snapshots, outputs.fitness,
+                            outputs.fixed_copies, outputs.moving_copies, outputs.results}) {
     append(paths, kind);
   }
   if (job.init) {
@@ -74,12 +75,44 @@ io::ImagePair image_pair(const report::Record& record) {
           record.moving.path};
 }
 
-Image resampled_image(Backend& backend, const report::Record& record) {
-  const Grid& grid = record.fixed.image.grid();
-  const io::Voxels voxels(io::VoxelType::float32, grid.voxel_count());
-  resample(backend, record.moving.image, grid, record.result.moving_from_fixed,
-           Interpolation::linear, io::background_value(record.moving.image), voxels.as<float>());
-  return {grid, std::shared_ptr<const float>(voxels.memory(), voxels.as<float>().data())};
+/// The frame of a scan that was registered, on another grid.
+io::StoredImage resampled_frame(Backend& backend, const Image& image, const io::ImageHeader& header,
+                                io::ImageHeader reference, const Affine& moving_from_fixed) {
+  io::StoredImage frame{{}, io::Voxels::view(image.voxels(), io::VoxelType::float32)};
+  frame.header.grid = header.grid;
+  if (header.frames == 1) {
+    frame.header.annotations.intent = header.annotations.intent;
+  }
+  reference.warnings.clear();  // Some are its mask's, and its annotations have what counts.
+  return Resampler(backend, frame, reference, moving_from_fixed, {.type = header.value_type()})
+      .whole();
+}
+
+/// If ITK would misplace the scan, adds its copy to the files, and says so in that warning.
+void add_copy(Backend& backend, const LoadedScan& scan, const Paths& paths, ComputedJob& computed) {
+  const auto differs = std::ranges::find(scan.header.warnings, "itk_geometry_differs", &Note::code);
+  if (paths.empty() || differs == scan.header.warnings.end()) {
+    return;
+  }
+  const io::StoredImage copy = resampled_frame(backend, scan.with_gaps, scan.header,
+                                               as_all_tools_place(scan.header), Affine::Identity());
+  for (const auto& path : paths) {
+    computed.image_files.emplace_back(path, copy);
+  }
+  std::ranges::find(computed.record.result.warnings, differs->message, &Note::message)->message +=
+      std::format(". Such a copy is beside the transform, as {}",
+                  paths.front().filename().string());
+}
+
+/// Of the outputs that not every run has, an earlier run's would pass for this one's.
+void remove_undue(const Outputs& outputs, const io::OutputSet& files) {
+  for (const Paths& kind : {outputs.fitness, outputs.fixed_copies, outputs.moving_copies}) {
+    for (const auto& path : kind) {
+      if (files.held(path).empty() && is_regular_file(symlink_status(path))) {
+        remove(path);
+      }
+    }
+  }
 }
 
 void write_copies(const Paths& paths, std::string_view content) {
@@ -91,8 +124,11 @@ void write_copies(const Paths& paths, std::string_view content) {
 }  // namespace
 
 void Outputs::add_standard(const std::filesystem::path& folder) {
+  check_result_folder(folder);
   transforms.push_back("itk:" + (folder / "transform.tfm").string());
   images.push_back(folder / "resampled.nii.gz");
+  fixed_copies.push_back(folder / kFixedCopy);
+  moving_copies.push_back(folder / kMovingCopy);
   reports.push_back(folder / "report.html");
   results.push_back(folder / "result.json");
 }
@@ -125,7 +161,7 @@ ComputedJob compute_job(const RegisterJob& job, Backend& backend, const ReadySca
                         job.init.value_or("")},
                        fixed.loaded.header,
                        moving.loaded.header,
-                       std::nullopt};
+                       moving.loaded.with_gaps};
   report::Record& record = computed.record;
 
   Paths inputs = computed.fixed_header.files;
@@ -151,45 +187,52 @@ ComputedJob compute_job(const RegisterJob& job, Backend& backend, const ReadySca
   }
   if (!job.outputs.images.empty()) {
     const auto began = Clock::now();
-    computed.resampled = resampled_image(backend, record);
+    const io::StoredImage resampled = resampled_scan(backend, computed);
+    for (const auto& path : job.outputs.images) {
+      computed.image_files.emplace_back(path, resampled);
+    }
     result.seconds.push_back({"resample", seconds_since(began)});
   }
+  add_copy(backend, fixed.loaded, job.outputs.fixed_copies, computed);
+  add_copy(backend, moving.loaded, job.outputs.moving_copies, computed);
   return computed;
 }
 
+io::StoredImage resampled_scan(Backend& backend, const ComputedJob& computed) {
+  return resampled_frame(backend, computed.moving_with_gaps, computed.moving_header,
+                         computed.fixed_header, computed.record.result.moving_from_fixed);
+}
+
 report::Record write_job(const Outputs& outputs, const ComputedJob& computed, int threads,
-                         Clock::time_point started) {
+                         Clock::time_point started, io::OutputSet& files) {
   const report::Record& record = computed.record;
   const auto began = Clock::now();
   double report_s = 0;
   std::vector<std::future<void>> writers;
-  for (const auto& path : outputs.images) {
-    writers.push_back(start(threads, [&] {
-      io::write_image(path, *computed.resampled, computed.moving_header.value_type(),
-                      computed.fixed_header.codes);
-    }));
+  const auto add_writer = [&](const std::function<void()>& write) {
+    writers.push_back(start(threads, [&files, write] { files.gather(write); }));
+  };
+  for (const auto& file : computed.image_files) {
+    add_writer([&file] { io::write_stored(file.first, file.second); });
   }
-  for (const auto& path : outputs.fitness) {
-    if (record.result.fitness) {
-      writers.push_back(start(threads, [&] { io::write_fitness(path, *record.result.fitness); }));
-    } else if (std::filesystem::is_regular_file(path)) {  // It would pass for this run's.
-      std::filesystem::remove(path);
-    }
+  for (const auto& path : record.result.fitness ? outputs.fitness : Paths()) {
+    add_writer([&record, path] { io::write_fitness(path, *record.result.fitness); });
   }
   if (!outputs.reports.empty()) {
-    writers.push_back(start(threads, [&] {
+    add_writer([&] {
       const auto report_began = Clock::now();
       write_copies(outputs.reports, report::report_html(record, threads));
       report_s = seconds_since(report_began);
-    }));
+    });
   }
   if (!outputs.snapshots.empty()) {
-    writers.push_back(
-        start(threads, [&] { write_copies(outputs.snapshots, report::snapshot_png(record)); }));
+    add_writer([&] { write_copies(outputs.snapshots, report::snapshot_png(record)); });
   }
-  for (const std::string& name : outputs.transforms) {
-    io::write_transform(name, record.result.moving_from_fixed, image_pair(record));
-  }
+  files.gather([&] {
+    for (const std::string& name : outputs.transforms) {
+      io::write_transform(name, record.result.moving_from_fixed, image_pair(record));
+    }
+  });
   std::ranges::for_each(writers, &std::future<void>::get);
 
   report::Record written = record;
@@ -198,7 +241,7 @@ report::Record write_job(const Outputs& outputs, const ComputedJob& computed, in
   }
   written.result.seconds.push_back({"write", seconds_since(began)});
   written.result.seconds.push_back({"total", seconds_since(started)});
-  write_copies(outputs.results, report::result_json(written));
+  files.gather([&] { write_copies(outputs.results, report::result_json(written)); });
   return written;
 }
 
@@ -219,14 +262,18 @@ ComputedJob run_job(const RegisterJob& job, Devices& devices, const Monitor& mon
   const StageTime load{"load", seconds_since(started)};
 
   ComputedJob computed = compute_job(job, *backend, fixed, moving, monitor);
+  computed.record.result.device = devices.describe(*backend);
   backend.reset();
   auto& seconds = computed.record.result.seconds;
   seconds.insert(seconds.begin(), load);
   if (monitor.stop.stop_requested()) {
     throw Cancelled();
   }
-  computed.record = write_job(job.outputs, computed, threads, started);
-  computed.resampled.reset();
+  io::OutputSet files;
+  computed.record = write_job(job.outputs, computed, threads, started, files);
+  remove_undue(job.outputs, files);
+  files.commit();
+  computed.image_files.clear();
   return computed;
 }
 

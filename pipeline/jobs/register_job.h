@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "pipeline/devices.h"
+#include "pipeline/io/output_file.h"
 #include "pipeline/jobs/scan_file.h"
 
 // One registration, from files to files. `run_job` is the whole of it. A cohort calls the steps
@@ -22,10 +23,14 @@ struct Outputs {
   Paths images;
   Paths reports;
   Paths snapshots;
-  Paths fitness;
+  Paths fitness;  ///< Written if a grid was scored.
+  /// Each is written if ITK would misplace that scan's own file.
+  Paths fixed_copies;
+  Paths moving_copies;
   Paths results;  ///< JSON. Written last, so one that exists vouches for the other files.
 
-  /// Adds transform.tfm, resampled.nii.gz, report.html and result.json in `folder`.
+  /// Adds transform.tfm, resampled.nii.gz, report.html, result.json and the copies in `folder`.
+  /// Throws InputError if one of them is there and is not an earlier run's.
   void add_standard(const std::filesystem::path& folder);
 };
 
@@ -41,7 +46,9 @@ struct ComputedJob {
   report::Record record;
   io::ImageHeader fixed_header;
   io::ImageHeader moving_header;
-  std::optional<Image> resampled;
+  Image moving_with_gaps;
+  /// The images to write, which `run_job` does not return.
+  std::vector<std::pair<std::filesystem::path, io::StoredImage>> image_files = {};
 };
 
 /// Throws InputError for what can be refused without reading a scan. The outputs' folders must
@@ -52,12 +59,15 @@ void check_job(const RegisterJob& job);
 ComputedJob compute_job(const RegisterJob& job, Backend& backend, const ReadyScan& fixed,
                         const ReadyScan& moving, const Monitor& monitor = {});
 
-/// Writes the outputs side by side, and returns the record as the JSON has it. Its total time
-/// counts from `started`.
-report::Record write_job(const Outputs& outputs, const ComputedJob& computed, int threads,
-                         std::chrono::steady_clock::time_point started);
+/// The frame that was registered, on the fixed grid.
+io::StoredImage resampled_scan(Backend& backend, const ComputedJob& computed);
 
-/// Its record is as the JSON has it, and it no longer holds the resampled image.
+/// Writes the outputs side by side into `files`, for the caller to commit, and returns the record
+/// as the JSON has it. Its total time counts from `started`.
+report::Record write_job(const Outputs& outputs, const ComputedJob& computed, int threads,
+                         std::chrono::steady_clock::time_point started, io::OutputSet& files);
+
+/// Its record is as the JSON has it.
 ComputedJob run_job(const RegisterJob& job, Devices& devices, const Monitor& monitor = {});
 
 }  // namespace ninefold::jobs

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "ninefold/error.h"
+#include "pipeline/jobs/apply.h"
+#include "pipeline/jobs/identifiers.h"
 
 namespace ninefold::jobs {
 namespace {
@@ -11,6 +13,7 @@ namespace {
 io::LoadedImage read_mask(const ScanSource& source, const Grid& image_grid) {
   ImageFile mask{*source.mask, {}, source.mask_memory};
   mask.read.option_prefix = source.read.option_prefix;
+  mask.read.keep_gaps = true;  // NaN is not above 0, whatever the rim holds.
   // A mask drawn on the image's own voxels shares its missing or wrong voxel size.
   const auto& spacing_mm = source.read.spacing_mm;
   if (spacing_mm && mask.memory) {
@@ -29,8 +32,12 @@ io::LoadedImage read_mask(const ScanSource& source, const Grid& image_grid) {
 }  // namespace
 
 LoadedScan load_scan(const ScanSource& source) {
-  auto [image, header] = read_frame(source);
-  LoadedScan loaded{source, {image}, std::move(header)};
+  ImageFile file = source;
+  file.read.keep_gaps = true;
+  auto [image, header] = read_frame(file);
+  const Image clean = io::is_integer(header.type) ? image : io::with_clean_background(image);
+  LoadedScan loaded{source, {clean}, image, std::move(header)};
+  loaded.header.annotations.orientation_is_guess = is_orientation_guessed(loaded.header);
   if (source.mask) {
     const io::LoadedImage mask = read_mask(source, image.grid());
     loaded.scan.mask = mask.image;
@@ -38,6 +45,10 @@ LoadedScan load_scan(const ScanSource& source) {
     // No other tool is handed the mask, so where ITK would place it does not matter.
     std::ranges::copy_if(mask.header.warnings, std::back_inserter(loaded.header.warnings),
                          [](const Note& note) { return note.code != "itk_geometry_differs"; });
+  }
+  const std::array typed = {source.path, source.mask.value_or(source.path)};
+  for (Note& warning : loaded.header.warnings) {
+    warning.message = without_identifiers(warning.message, typed);
   }
   return loaded;
 }

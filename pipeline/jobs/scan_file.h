@@ -20,6 +20,7 @@ struct ScanSource : ImageFile {
 struct LoadedScan {
   ScanSource source;
   Scan scan;
+  Image with_gaps;         ///< The scan's image, with NaN and infinity where the file has them.
   io::ImageHeader header;  ///< Its files and warnings include the mask's.
 };
 

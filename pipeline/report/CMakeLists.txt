@@ -1,4 +1,5 @@
 # A result as people and programs read it: text, JSON, pictures and the report page.
+find_package(Boost REQUIRED CONFIG)
 find_package(Freetype REQUIRED)
 find_package(PNG REQUIRED)
 find_package(libjpeg-turbo REQUIRED CONFIG)
@@ -13,7 +14,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(ninefold_report STATIC ${sources})
 target_link_libraries(ninefold_report
   PUBLIC ninefold_pipeline
-  PRIVATE Freetype::Freetype PNG::PNG libjpeg-turbo::turbojpeg nlohmann_json::nlohmann_json
+  PRIVATE Boost::headers Freetype::Freetype PNG::PNG libjpeg-turbo::turbojpeg nlohmann_json::nlohmann_json
           simdutf::simdutf TBB::tbb)
 
 set_target_properties(ninefold_report PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -11,6 +11,7 @@
 #include "pipeline/report/cloud.h"
 #include "pipeline/report/embedded.h"
 #include "pipeline/report/json.h"
+#include "pipeline/report/privacy.h"
 #include "pipeline/report/slice_cutter.h"
 #include "pipeline/report/summary.h"
 
@@ -99,6 +100,27 @@ Json pose_data(const Result& result, const SliceCutter& cutter) {
   return poses;
 }
 
+/// As result.json has it, but with no folder.
+Json result_data(const Record& record) {
+  const std::vector paths = {record.fixed.path, record.moving.path, record.fixed.mask_path,
+                             record.moving.mask_path, record.init_name};
+  const auto shorten = [&](Json& text) {
+    if (text.is_string()) {
+      text = without_folders(text.get<std::string>(), paths);
+    }
+  };
+  Json result = describe(record);
+  for (Json& input : result["inputs"]) {
+    shorten(input["path"]);
+    shorten(input["mask"]);
+  }
+  shorten(result["options"]["init"]);
+  for (Json& warning : result["warnings"]) {
+    shorten(warning["message"]);
+  }
+  return result;
+}
+
 Json page_data(const Record& record) {
   const Result& result = record.result;
   const SliceCutter cutter(record);
@@ -112,7 +134,7 @@ Json page_data(const Record& record) {
   for (const auto& [name, values, unit] : parameter_rows(record)) {
     parameters.push_back({{"name", name}, {"values", values}, {"unit", unit}});
   }
-  return {{"result", describe(record)},
+  return {{"result", result_data(record)},
           {"parameters", parameters},
           {"advice", scaling_advice(record)},
           {"outline_colour", kOutlineColour},

@@ -131,4 +131,17 @@ Json describe(const Record& record) {
 
 std::string result_json(const Record& record) { return to_text(describe(record), 2) + '\n'; }
 
+std::optional<WrittenResult> recognise_result(std::string_view text) {
+  try {
+    const Json json = Json::parse(text);
+    WrittenResult result{json.at("version"), Affine::Identity()};
+    for (int i = 0; i < 12; ++i) {
+      result.moving_from_fixed(i / 4, i % 4) = json.at("moving_from_fixed_lps").at(i / 4).at(i % 4);
+    }
+    return result;
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
+
 }  // namespace ninefold::report

@@ -156,6 +156,15 @@ TEST(Peaks, AreLocalMaximaBestFirst) {
   EXPECT_THROW((void)find_peaks(fitness, 1), InputError);
 }
 
+TEST_F(Library, ResamplingKeepsLabelsAndGapsByDefault) {
+  const Grid row{{8, 1, 1}};
+  const Image labels(row, std::vector<float>{2, 2, 2, 9, 9, 9, 9, NAN});
+  const Image moved = engine.resample(labels, row, Affine(Eigen::Translation3d(0.7, 0, 0)));
+  EXPECT_EQ(std::vector(moved.voxels().begin(), moved.voxels().begin() + 6),
+            (std::vector<float>{2, 2, 9, 9, 9, 9}));
+  EXPECT_TRUE(std::isnan(moved.voxels()[6]) && std::isnan(moved.voxels()[7]));
+}
+
 TEST_F(Library, ConvolvingAndResamplingShiftAlike) {
   const Image convolved = engine.convolve(fixed, {3, 1, 1}, {1, 0, 0});
   const Image resampled = engine.resample(fixed, grid, Affine(Eigen::Translation3d(2, 0, 0)));
@@ -167,6 +176,7 @@ TEST_F(Library, ConvolvingAndResamplingShiftAlike) {
   }
   const Affine far(Eigen::Translation3d(999, 0, 0));
   EXPECT_EQ(engine.resample(fixed, grid, far, Interpolation::linear, -7).voxels()[0], -7);
+  EXPECT_THROW((void)engine.resample(fixed, grid, far), InputError);
   EXPECT_THROW((void)engine.convolve(fixed, {2, 1, 1}, {1, 0}), InputError);
   EXPECT_THROW((void)engine.convolve(fixed, {3, 1, 1}, {1, 0}), InputError);
 }

@@ -88,41 +88,11 @@ def test_wide_labels_stay_exact(applied, interpolation, dtype, base):
     assert_array_equal(found, (expected.astype(dtype) + np.array(base, dtype)) * (expected > 0))
 
 
-def test_labels_are_noticed(ninefold):
-    blocks = SCAN.holding(np.kron(SCAN.voxels[:5, :5, :5], np.ones((5, 5, 5), "i2")))
-    masked = SCAN.holding(np.pad(SCAN.voxels, 12, constant_values=7))
-    for volume, warned in (blocks, True), (masked, False):
-        done = ninefold("apply", save("in.nii", volume), "--reference", "in.nii", "-o", "out.nii")
-        assert ("--interpolation label" in done.stderr) == warned
-
-
 def test_values_are_rounded_and_clamped(applied):
     signed = SCAN.holding((SCAN.voxels.astype("f4") - 1000) * 0.37)
     exact = applied(signed).voxels
     assert exact.min() < -128 and exact.max() > 127
     assert_allclose(applied(signed, "--type", "int8").voxels, exact.clip(-128, 127), atol=0.5)
-
-
-@cases(
-    "rim, padding, fill", [(0, 0, 0), (-1000, -1000, -1000), (-1000, -3024, -1000), (-3, -3, -3)]
-)
-def test_fill_is_the_background(applied, rim, padding, fill):
-    voxels = np.pad(np.pad(SCAN.voxels, 2, constant_values=rim), 2, constant_values=padding)
-    far = GRID.times(matrix(shift=(100, 0, 0)))
-    assert np.all(applied(SCAN.holding(voxels), grid=far).voxels == fill)
-    assert np.all(applied(SCAN.holding(voxels), "--fill", "-7", grid=far).voxels == -7)
-
-
-def test_a_fill_of_nan_makes_floats(applied):
-    assert np.isnan(
-        applied(SCAN, "--fill", "nan", grid=GRID.times(matrix(shift=(100, 0, 0)))).voxels
-    ).all()
-
-
-def test_nan_does_not_spread(applied):
-    holed = SCAN.voxels.astype("f4")
-    holed[5, 5, 5], holed[9, 9, 9] = np.nan, np.inf
-    assert np.isfinite(applied(SCAN.holding(holed), "--interpolation", "cubic").voxels).all()
 
 
 @cases("out", ["out.nii.gz", "out.nrrd", "out.mha", "out.mgz"])

@@ -9,6 +9,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import nibabel as nb
 import pytest
 
 # Most of these tests are about files, so a small grid stands in for the search.
@@ -153,6 +154,24 @@ def test_a_killed_batch_resumes(program, table, redone):
     finished = {path.stem for path in Path().glob("out/_batch/*.json")}
     assert finished and redone(*QUICK) == ids - finished
     assert all(sorted(os.listdir(f"out/{n}")) == ["result.json", "transform.tfm"] for n in ids)
+
+
+def test_memory_does_not_grow_with_the_rows(program, brains):
+    nb.save(nb.load(brains.fixed).slicer[::5, ::4, ::5], "tiny.nii")
+    peaks_kb = []
+    for count in (20, 320):
+        rows = "".join(f"r{row},tiny.nii,tiny.nii\n" for row in range(count))
+        Path("pairs.csv").write_text("id,fixed,moving\n" + rows)
+        command = [program, "batch", "pairs.csv", "-o", f"out{count}", *QUICK, "--device", "cpu"]
+        status = ""
+        # getrusage would count Python's own memory, from before the program replaced it.
+        with subprocess.Popen([*command, "--threads", "1"]) as process:
+            while process.poll() is None:
+                status += Path(f"/proc/{process.pid}/status").read_text()
+                time.sleep(0.02)
+        assert len(summary(f"out{count}/summary.csv")) == count
+        peaks_kb.append(int(re.findall(r"VmHWM:\s*(\d+)", status)[-1]))
+    assert peaks_kb[1] - peaks_kb[0] < 300 * 15
 
 
 def test_shards_share_the_rows_and_merge(table, redone):

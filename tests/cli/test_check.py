@@ -87,6 +87,14 @@ def test_the_error_is_in_millimetres_and_markup_stays_text(ninefold, brains):
     assert failed == {"<a&b>": True, "wide": False, "verdict": True}
 
 
+def test_a_suite_typed_on_windows_and_pasted_from_a_page(ninefold, brains):
+    Path("our data").mkdir()
+    save_transform("our data/truth.tfm", FLIP @ brains.truth @ FLIP)
+    row = "our data\\truth.tfm\xa0,0.5\xa0,,--local --init\xa0our\\ data\\truth.tfm"
+    write_suite(brains, ("a", row))
+    assert "1 of 1 passed" in ninefold("check", "suite.csv").stdout
+
+
 def test_record_writes_only_what_is_missing(ninefold, brains):
     before = Path(save_transform("old.tfm", np.eye(4))).read_bytes()
     save_transform("truth.tfm", FLIP @ brains.truth @ FLIP)

@@ -80,6 +80,8 @@ def local_slurm(monkeypatch):
 def test_examples_run(program, page, monkeypatch):
     monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
     os.symlink(program.parents[1], "build")
+    if re.search(r'(-o |output=")aligned\b', page.read_text()):
+        shutil.rmtree("aligned")  # The page makes its own.
     variables = {}
     for language, text, name in examples(page):
         if language == "sh":

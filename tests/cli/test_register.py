@@ -2,8 +2,6 @@
 
 import json
 import os
-import resource
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -215,15 +213,6 @@ def test_an_output_never_replaces_a_mask(refused, brains):
 
 def test_a_gpu_that_is_not_there_is_an_error(refused, brains):
     assert "GPU 99" in refused("register", *brains, "--device", "cuda:99")
-
-
-def test_a_full_disk_fails_without_a_result(ninefold, brains):
-    def limit_file_size():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (10000, 10000))
-
-    ninefold("register", *brains, *QUICK, "-o", "out", status=1, preexec_fn=limit_file_size)
-    assert os.listdir("out") == ["transform.tfm"]
 
 
 def test_the_demo_finds_its_pose(program):

@@ -141,8 +141,20 @@ def test_the_time_step_and_the_space_are_kept(kind):
         assert image.header["sform_code"] == 4
 
 
+def test_a_statistic_stays_one_and_gradients_are_not_left_unsaid():
+    series = nb.Nifti1Image(np.random.default_rng(0).random((5, 6, 7, 2), "f4"), np.eye(4))
+    series.header.set_intent("t test", (17,))
+    assert nf.apply(series, series).header.get_intent()[:2] == ("t test", (17,))
+    series.to_filename("dwi.nii")
+    np.savetxt("dwi.bvec", np.eye(3, 2))
+    with pytest.warns(UserWarning, match="gradients"):
+        nf.apply(nb.load("dwi.nii"), series)
+    nf.apply(nb.load("dwi.nii"), series, output="out.nii")
+    assert_allclose(np.loadtxt("out.bvec"), np.eye(3, 2))
+
+
 def test_a_nibabel_images_file_is_not_replaced(brains):
-    nb.load(brains.fixed).to_filename("resampled.nii.gz")
+    nf.apply(brains.fixed, brains.fixed, output="resampled.nii.gz")
     image = nb.load("resampled.nii.gz")
     with pytest.raises(nf.InputError, match="would replace the input"):
         nf.apply(image, brains.fixed, output="resampled.nii.gz")

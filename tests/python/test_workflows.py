@@ -97,6 +97,8 @@ def test_a_cluster_that_loses_a_worker_gives_what_batch_gives(ninefold, brains):
 
     assert [row["id"] for row in summary if row["error"]] == ["absent"]
     assert summary[2]["tx"] == pytest.approx(-1, abs=0.05) and summary[2]["margin"] is None
+    written = b"".join(path.read_bytes() for path in Path("dask").rglob("*.*"))
+    assert os.fsencode(os.getcwd()) not in written and summary[0]["moving"] == "s0.nii"
     words = ("batch", "pairs.csv", "--local", "--outputs", "transform")
     ninefold(*words, "-o", "batch", status=1)
     for name in ids:

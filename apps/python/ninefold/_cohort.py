@@ -4,6 +4,7 @@ import os
 import threading
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
@@ -24,15 +25,32 @@ class _Job(NamedTuple):
     words: Sequence[str]
     device: str
     threads: int | None
+    base: str
 
     def batch(self) -> _core.Batch:
-        return _core.Batch(self.folder, self.outputs, self.words)
+        return _core.Batch(self.folder, self.outputs, self.words, self.base)
 
 
 def _register_row(row: Sequence[str], job: _Job) -> dict[str, str]:
     with _opening:
         engine = engine_for(job.device, job.threads)
     return job.batch().run(row, engine)
+
+
+def _register_rows(
+    client: "Client", pairs: Sequence[Sequence[str]], job: _Job
+) -> list[dict[str, str]]:
+    # A row that a lost worker had finished is recognised by its record, and not done twice.
+    futures = client.map(_register_row, pairs, job=job, pure=False)
+    summary = []
+    try:
+        for pair, future in zip(pairs, futures):
+            error = future.exception()
+            failure = error and job.batch().failure(pair, f"{type(error).__name__}: {error}")
+            summary.append(failure or future.result())
+    finally:  # After Ctrl-C, a notebook's traceback would keep them running.
+        client.cancel(futures)
+    return summary
 
 
 def _cell(value: object) -> str:
@@ -89,22 +107,14 @@ def cohort(
     shared = {name: _absolute(os.fspath(file)) for name, file in files.items() if file is not None}
     words = to_words(options) + spelled({**shared, "device": device, "threads": threads})
     kinds = outputs if isinstance(outputs, str) else ",".join(outputs)
-    job = _Job(os.path.join(os.getcwd(), output), kinds, words, device, threads)
+    job = _Job(os.path.join(os.getcwd(), output), kinds, words, device, threads, os.getcwd())
     batch = job.batch()
     table, notes = batch.open(_table(rows))
     for note in notes:
         warnings.warn(note.message, stacklevel=2)
     pairs = [[name, *map(_absolute, paths)] for name, *paths in table]
 
-    # A row that a lost worker had finished is recognised by its record, and not done twice.
-    futures = client.map(_register_row, pairs, job=job, pure=False)
-    summary = []
-    try:
-        for pair, future in zip(pairs, futures):
-            error = future.exception()
-            failure = error and _core.failure(pair, f"{type(error).__name__}: {error}")
-            summary.append(failure or future.result())
-    finally:  # After Ctrl-C, a notebook's traceback would keep them running.
-        client.cancel(futures)
-    batch.finish(summary)
+    with closing(_core.BatchLock(job.folder)):
+        summary = _register_rows(client, pairs, job)
+        batch.finish(summary)
     return list(map(_typed, summary))

@@ -17,6 +17,7 @@ _FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])  # Between RAS and LPS, either way.
 _MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
 _SECONDS_PER_UNIT = {"msec": 1e-3, "usec": 1e-6}
 _NIFTI_BYTES = 348
+_ANNOTATIONS = ("intent_", "slice_", "dim_info", "toffset", "xyzt_units", "descrip")
 _GUESSED = (
     "it has neither an sform nor a qform, so left and right are unknown. It is placed by nibabel's "
     "guess, which mirrors how its path is read, so a transform for one does not fit the other"
@@ -136,10 +137,13 @@ def _to_nibabel(volume: Volume, stored: _core.Stored, like: Any) -> Any:
     nibabel = importlib.import_module("nibabel")
     kind = nibabel.Nifti2Image if isinstance(like, nibabel.Nifti2Image) else nibabel.Nifti1Image
     image = kind(*volume, dtype=volume.array.dtype)
-    image.set_qform(volume.affine, stored.codes[0])
-    image.set_sform(volume.affine, stored.codes[1])
-    image.header.set_xyzt_units("mm", "sec")
-    image.header["pixdim"][4] = stored.frame_step_s
+    written = nibabel.Nifti1Header(stored.nifti_header(), check=False)
+    image.set_qform(volume.affine, int(written["qform_code"]))
+    image.set_sform(volume.affine, int(written["sform_code"]))
+    for field in written:
+        if field.startswith(_ANNOTATIONS):
+            image.header[field] = written[field]
+    image.header["pixdim"][4] = written["pixdim"][4]
     return image
 
 

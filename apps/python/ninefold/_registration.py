@@ -15,7 +15,7 @@ from ninefold._images import FilePath, from_core, to_core, to_rows
 from ninefold._options import Options, engine_for, spelled, to_words
 from ninefold._result import Result, Scans
 
-Interpolation = Literal["nearest", "linear", "cubic", "sinc", "label"]
+Interpolation = Literal["auto", "nearest", "linear", "cubic", "sinc", "label"]
 
 
 Transform = Result | FilePath | ArrayLike

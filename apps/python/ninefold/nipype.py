@@ -22,6 +22,7 @@ import ninefold
 __all__ = ["Register"]
 
 _INTERPOLATIONS: dict[str, Any] = {
+    "auto": "auto",
     "trilinear": "linear",
     "nearestneighbour": "nearest",
     "spline": "cubic",

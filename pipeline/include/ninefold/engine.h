@@ -29,7 +29,8 @@ class Engine {
  public:
   explicit Engine(const Device& device = {});
 
-  /// Such as "cpu (8 threads, AVX2)" or "cuda:0 (NVIDIA H200)".
+  /// Such as "cpu (8 threads, AVX2)" or "cuda:0 (NVIDIA H200)". If the choice was left open and
+  /// fell on the CPU, the reason follows.
   [[nodiscard]] std::string device() const;
 
   /// For a scan that takes part in many registrations on this engine.
@@ -44,11 +45,12 @@ class Engine {
   [[nodiscard]] Fitness evaluate_grid(const Scan& fixed, const Scan& moving, Options options,
                                       const Monitor& monitor = {}) const;
 
-  /// `image` on `reference`. Points outside it take `fill`, or else its background: air in CT, and
-  /// usually 0.
+  /// `image` on `reference`. NaN is missing data, and stays so. Points outside the image take
+  /// `fill`, or else NaN if it holds any, air if its rim is air, and otherwise 0. Without a `fill`,
+  /// an image that lies wholly outside `reference` is an error.
   [[nodiscard]] Image resample(const Image& image, const Grid& reference,
                                const Affine& moving_from_fixed,
-                               Interpolation interpolation = Interpolation::linear,
+                               Interpolation interpolation = Interpolation::automatic,
                                std::optional<float> fill = {}) const;
 
   /// A true convolution, in voxels, with the image's border replicated. Each of the stencil's

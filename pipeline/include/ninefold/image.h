@@ -43,6 +43,9 @@ enum class Interpolation : std::uint8_t {
   cubic,  ///< Interpolating cubic B-spline.
   sinc,   ///< Lanczos window, radius 4.
   label,  ///< The value with the largest trilinear weight; ties go to the smaller.
+  /// `label` for labels, the mean over each new voxel where those are over twice as coarse, and
+  /// otherwise `linear`.
+  automatic,
 };
 
 }  // namespace ninefold

@@ -117,8 +117,29 @@ std::int64_t read_axes(const Nrrd& nrrd, const fs::path& path, ImageSource& sour
         "no_orientation", path,
         "it has no space directions, so its orientation, and left and right, are unknown. It is "
         "placed as LPS, by its spacings if it has them and otherwise with voxels of 1 mm"));
+  } else if (const std::unique_ptr<char, void (*)(void*)> mark(
+                 nrrdKeyValueGet(&nrrd, "Ninefold_orientation"), std::free);
+             mark) {
+    header.warnings.push_back(warning(
+        "no_orientation", path,
+        "it was placed by a file that records no orientation, so left and right are unknown"));
   }
   return header.frames > 1 ? inner : header.grid.voxel_count();
+}
+
+DiffusionKeys diffusion_keys(const Nrrd& nrrd) {
+  DiffusionKeys keys;
+  const std::span pairs(nrrd.kvp, 2 * std::size_t{nrrdKeyValueSize(&nrrd)});
+  for (std::size_t i = 0; i < pairs.size(); i += 2) {
+    if (std::string_view(pairs[i]).starts_with("DWMRI_")) {
+      keys.values[pairs[i]] = pairs[i + 1];
+    }
+  }
+  for (int axis = 0; axis < 3 && std::isfinite(nrrd.measurementFrame[0][0]); ++axis) {
+    keys.lps_from_measurement.col(axis) = Vector3(nrrd.measurementFrame[axis]);
+  }
+  keys.lps_from_measurement = lps_signs(nrrd.space).asDiagonal() * keys.lps_from_measurement;
+  return keys;
 }
 
 }  // namespace
@@ -135,6 +156,7 @@ ImageSource open_nrrd(const fs::path& path) {
   header.format = "NRRD";
   header.type = nrrd_type(*nrrd, path);
   const std::int64_t inner = read_axes(*nrrd, path, source);
+  header.annotations.diffusion = diffusion_keys(*nrrd);
   header.files = {path};
   for (const char* name : std::span(state->dataFN, state->dataFNArr->len)) {
     header.files.push_back(path.parent_path() / name);

@@ -1,0 +1,63 @@
+#include "pipeline/cohort/batch_lock.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <utility>
+
+#include "pipeline/io/refuse.h"
+#include "pipeline/jobs/own_files.h"
+
+namespace ninefold::cohort {
+namespace {
+
+/// A length of 0 has no end.
+flock byte_range(short type, std::size_t start, std::size_t length) {
+  flock range{};
+  range.l_type = type;
+  range.l_start = static_cast<off_t>(start);
+  range.l_len = static_cast<off_t>(length);
+  return range;
+}
+
+/// Each count of shards has a run of bytes, from count squared on, and each shard one of those.
+bool claim_shard(int descriptor, const Shard& shard) {
+  const std::size_t first = shard.count * shard.count;
+  flock own = byte_range(F_WRLCK, first + shard.index, 1);
+  if (fcntl(descriptor, F_OFD_SETLK, &own) != 0) {
+    return errno != EAGAIN && errno != EACCES;
+  }
+  for (flock others :
+       {byte_range(F_WRLCK, 0, first), byte_range(F_WRLCK, first + shard.count, 0)}) {
+    if (fcntl(descriptor, F_OFD_GETLK, &others) == 0 && others.l_type != F_UNLCK) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+BatchLock::BatchLock(const std::filesystem::path& folder, const Shard& shard)
+    : descriptor_(open((folder / jobs::kRecordFolder / "lock").c_str(),
+                       O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) {
+    io::refuse(folder, "the batch cannot be locked: {}", std::generic_category().message(errno));
+  }
+  if (!claim_shard(descriptor_, shard)) {
+    release();
+    io::refuse(folder,
+               "another batch is writing these rows. Wait for it to end, or choose another folder");
+  }
+}
+
+void BatchLock::release() noexcept {
+  if (descriptor_ >= 0) {
+    flock all = byte_range(F_UNLCK, 0, 0);  // A forked child may still have the file open.
+    fcntl(descriptor_, F_OFD_SETLK, &all);
+    close(std::exchange(descriptor_, -1));
+  }
+}
+
+}  // namespace ninefold::cohort

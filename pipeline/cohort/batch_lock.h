@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+
+namespace ninefold::cohort {
+
+/// Every `count`th row, starting at `index`.
+struct Shard {
+  std::size_t index = 0;
+  std::size_t count = 1;
+};
+
+/// The right to write some of a batch's rows. It ends with the object or with the process, however
+/// that dies. On a file system without locks, it is granted to all.
+class BatchLock {
+ public:
+  /// Throws InputError if another run holds any of these rows. Shards of one count share a folder.
+  BatchLock(const std::filesystem::path& folder, const Shard& shard);
+  BatchLock(const BatchLock&) = delete;
+  BatchLock& operator=(const BatchLock&) = delete;
+  ~BatchLock() { release(); }
+
+  void release() noexcept;
+
+ private:
+  int descriptor_;
+};
+
+}  // namespace ninefold::cohort

@@ -1,0 +1,104 @@
+#include "pipeline/cohort/columns.h"
+
+#include <algorithm>
+#include <boost/algorithm/string/join.hpp>
+
+#include "pipeline/io/refuse.h"
+#include "pipeline/jobs/spelling.h"
+
+namespace ninefold::cohort {
+namespace {
+
+constexpr auto kOptionNames = std::to_array<std::string_view>(
+    {"options", "dof", "effort", "metric", "mirror", "scale_axes", "scale_range", "lock_scale",
+     "max_rotation", "max_translation", "fixed_frame", "moving_frame", "fixed_series",
+     "moving_series", "fixed_spacing", "moving_spacing"});
+
+std::string letters_of(std::string_view title) {
+  std::string letters = io::lower_case(title);
+  std::erase_if(letters, [](char c) { return (c < 'a' || c > 'z') && (c < '0' || c > '9'); });
+  return letters;
+}
+
+/// Whether `title` is `name` with a slip, or has the word that tells `name` from other columns.
+bool is_near_miss(std::string_view title, std::string_view name) {
+  const auto is_slip_for = [](std::string_view word, std::string_view meant) {
+    // A short word is a step from many others, as unit is from init, but seldom from its start.
+    return meant.size() > 5
+               ? jobs::edit_distance(word, meant) <= (meant.size() + 1) / 5
+               : word.starts_with(meant.front()) && jobs::edit_distance(word, meant) <= 1;
+  };
+  const std::string_view telling = name.substr(name.rfind('_') + 1);
+  const std::string lower = io::lower_case(title);
+  const auto tells = [&](std::string_view word) {
+    word.remove_suffix(word.ends_with('s') && !telling.ends_with('s') ? 1 : 0);
+    return telling == "mask" ? word.ends_with("mask") || word.ends_with("msk") : word == telling;
+  };
+  const std::string letters = letters_of(title);
+  const bool is_start = name == "init" && (letters == "initial" || letters.starts_with("initialt"));
+  return is_slip_for(letters, letters_of(name)) || is_start ||
+         std::ranges::any_of(io::split(lower, " _-.()[]"), tells);
+}
+
+/// Such as the volume of a mask, which names no file and no word.
+bool holds_only_numbers(const io::CsvTable& table, std::size_t column) {
+  return std::ranges::all_of(table.rows, [&](const io::CsvTable::Row& row) {
+    return row.cells[column].find_first_not_of("0123456789.,+- ") == std::string::npos;
+  });
+}
+
+void refuse_if_meant(const io::CsvTable& table, std::size_t column,
+                     std::span<const std::string_view> known) {
+  const std::string& title = table.header[column];
+  for (const std::string_view option : kOptionNames) {
+    if (letters_of(title) == letters_of(option)) {
+      io::refuse(table.path,
+                 "the column '{}' would not be read. Give options {}, and remove or rename it",
+                 io::excerpt(title),
+                 std::ranges::count(known, "options") > 0 ? "in the column 'options'"
+                                                          : "to the whole batch");
+    }
+  }
+  std::vector<std::string> meant;
+  for (const std::string_view name : known) {
+    if (!table.find_column(name) && is_near_miss(title, name)) {
+      meant.emplace_back(name);
+    }
+  }
+  std::ranges::stable_sort(meant, {}, [&](const std::string& name) {
+    return jobs::edit_distance(letters_of(title), letters_of(name));
+  });
+  if (!meant.empty() && (!holds_only_numbers(table, column) ||
+                         jobs::edit_distance(letters_of(title), letters_of(meant.front())) <= 2)) {
+    io::refuse(table.path,
+               "the column '{}' would not be read. Did you mean {}? If not, give it a name less "
+               "like that",
+               io::excerpt(title), boost::join(meant, " or "));
+  }
+}
+
+}  // namespace
+
+std::optional<Note> check_other_columns(const io::CsvTable& table,
+                                        std::span<const std::string_view> known) {
+  std::vector<bool> is_read(table.header.size());
+  for (const std::string_view name : known) {
+    if (const auto column = table.find_column(name)) {
+      is_read[*column] = true;
+    }
+  }
+  std::vector<std::string> unused;
+  for (std::size_t column = 0; column < table.header.size(); ++column) {
+    if (!is_read[column] && !table.header[column].empty()) {
+      refuse_if_meant(table, column, known);
+      unused.push_back(io::excerpt(table.header[column]));
+    }
+  }
+  if (unused.empty()) {
+    return std::nullopt;
+  }
+  return io::warning("unused_columns", table.path,
+                     "these columns are not used: " + boost::join(unused, ", "));
+}
+
+}  // namespace ninefold::cohort

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "ninefold/geometry.h"
+
+namespace ninefold::io {
+
+/// What the values are, by NIfTI's codes: 3 is a t statistic, whose first parameter is its degrees
+/// of freedom.
+struct Intent {
+  std::int16_t code = 0;
+  std::array<float, 3> parameters{};
+  std::string name;
+
+  [[nodiscard]] bool is_labels() const { return code == 1002 || code == 1003; }
+};
+
+/// When each slice was acquired, by NIfTI's codes. It holds only while voxels keep their indices.
+struct SliceTiming {
+  char axes = 0;  ///< Which are the frequency, phase and slice axes.
+  char order = 0;
+  std::int16_t first = 0;
+  std::int16_t last = 0;
+  double step_s = 0;
+};
+
+/// NRRD's description of a diffusion series.
+struct DiffusionKeys {
+  std::map<std::string, std::string> values;  ///< Those whose keys start with DWMRI_.
+  Matrix3 lps_from_measurement = Matrix3::Identity();
+};
+
+/// What a header says beyond where the voxels are. Free text is left out: it may name a patient.
+struct Annotations {
+  static constexpr int kSeconds = 8;
+
+  Intent intent;
+  SliceTiming slices;
+  DiffusionKeys diffusion;
+  double first_frame_s = 0;
+  int frame_unit = kSeconds;  ///< NIfTI's code. Frames may be hertz apart, or in no stated unit.
+  bool has_frame_step = true;
+  bool orientation_is_guess = false;  ///< Left and right may be swapped.
+  std::string command;                ///< Which of ours made it, where a later run must know.
+};
+
+}  // namespace ninefold::io

@@ -1,0 +1,69 @@
+#include "pipeline/jobs/identifiers.h"
+
+#include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+
+#include "pipeline/io/text.h"
+
+namespace ninefold::jobs {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The length of the longest path of a file with which `text` starts, or 0.
+std::size_t leading_file(std::string_view text) {
+  for (std::size_t end = text.size(); end != 0 && end != std::string_view::npos;
+       end = text.find_last_of(" :;,.)]'`", end - 1)) {
+    if (std::error_code absent; fs::is_regular_file(text.substr(0, end), absent)) {
+      return end;
+    }
+  }
+  return 0;
+}
+
+void hide_found_files(std::string& message, const fs::path& input,
+                      std::span<const fs::path> typed) {
+  std::error_code absent;
+  const bool is_folder = fs::is_directory(input, absent);
+  const fs::path beside = input.has_parent_path() ? input.parent_path() : ".";
+  const std::string start = ((is_folder ? input : beside) / "").string();
+  for (std::size_t at = 0; (at = message.find(start, at)) != std::string::npos; ++at) {
+    const std::string found =
+        message.substr(at, leading_file(std::string_view(message).substr(at)));
+    const bool starts_path =
+        at == 0 || std::string_view(" ([`'").find(message[at - 1]) != std::string::npos;
+    if (starts_path && found.size() > start.size() &&
+        (is_folder || found.find('/', start.size()) == std::string::npos) &&
+        std::ranges::count(typed, fs::path(found)) == 0) {
+      const std::string vague = (is_folder ? "a file in " : "a file beside ") + input.string();
+      message.replace(at, found.size(), vague);
+      at += vague.size() - 1;
+    }
+  }
+}
+
+void hide_uids(std::string& message) {
+  const std::string words = message;
+  for (std::string_view word : io::split(words, " ,;:()'`")) {
+    word = word.substr(0, word.find_last_not_of('.') + 1);
+    if (word.find_first_not_of("0123456789.") == std::string_view::npos &&
+        std::ranges::count(word, '.') >= 3) {
+      boost::replace_first(message, word, "(UID)");
+    }
+  }
+}
+
+}  // namespace
+
+std::string without_identifiers(std::string message, std::span<const fs::path> typed) {
+  for (const fs::path& input : typed) {
+    hide_found_files(message, input, typed);
+  }
+  if (const std::size_t list = message.find(":\n"); list != std::string::npos) {
+    message.replace(list, std::string::npos, ". `ninefold info` lists them");
+  }
+  hide_uids(message);
+  return message;
+}
+
+}  // namespace ninefold::jobs

@@ -1,0 +1,74 @@
+#include "pipeline/jobs/own_files.h"
+
+#include "pipeline/io/nifti_annotations.h"
+#include "pipeline/io/refuse.h"
+#include "pipeline/io/transform_file.h"
+#include "pipeline/report/result_json.h"
+
+namespace ninefold::jobs {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool holds_data(const fs::path& path) {
+  std::error_code absent;
+  return fs::is_regular_file(path, absent) && !fs::is_empty(path, absent);
+}
+
+void require_ours(const fs::path& path, bool is_ours) {
+  if (!is_ours && holds_data(path)) {
+    io::refuse(path,
+               "it would be replaced, and no earlier run of this command left it so. Move it away, "
+               "or choose another folder");
+  }
+}
+
+std::string start_of(const fs::path& path, std::size_t bytes) {
+  return holds_data(path) ? io::read_start(path, bytes) : "";
+}
+
+bool holds_matrix(const fs::path& transform, const Affine& matrix) {
+  try {
+    const io::TransformFile file = io::read_transform("itk:" + transform.string());
+    return file.moving_from_fixed.isApprox(matrix, 1e-9);
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+bool is_batch_row(const fs::path& folder) {
+  const fs::path row = fs::weakly_canonical(fs::absolute(folder / "."));
+  const fs::path named = row.has_filename() ? row : row.parent_path();
+  return holds_data(named.parent_path() / kRecordFolder / (named.filename().string() + ".json"));
+}
+
+}  // namespace
+
+void check_result_folder(const fs::path& folder) {
+  const auto result = report::recognise_result(start_of(folder / "result.json", 1 << 26));
+  require_ours(folder / "result.json", result.has_value());
+  const bool has_report =
+      start_of(folder / "report.html", 1 << 10).find("<title>Ninefold report<") !=
+      std::string::npos;
+  require_ours(folder / "report.html", has_report);
+  // Release 0.1 did not sign its images.
+  const fs::path image = folder / "resampled.nii.gz";
+  const bool has_image = holds_data(image) && (io::writing_command(image) == "" ||
+                                               (result && result->version.starts_with("0.1.")));
+  require_ours(image, has_image);
+  for (const fs::path& copy : {folder / kFixedCopy, folder / kMovingCopy}) {
+    require_ours(copy, holds_data(copy) && io::writing_command(copy) == "");
+  }
+  if (const fs::path transform = folder / "transform.tfm"; holds_data(transform)) {
+    require_ours(transform, result ? holds_matrix(transform, result->moving_from_fixed)
+                                   : has_report || has_image || is_batch_row(folder));
+  }
+}
+
+void check_made_scan(const fs::path& scan, std::string_view command, const fs::path& companion) {
+  const bool is_ours = holds_data(scan) && io::writing_command(scan) == command;
+  require_ours(scan, is_ours);
+  require_ours(companion, is_ours);
+}
+
+}  // namespace ninefold::jobs

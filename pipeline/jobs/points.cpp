@@ -1,0 +1,165 @@
+#include "pipeline/jobs/points.h"
+
+#include <algorithm>
+#include <boost/algorithm/string/predicate.hpp>
+#include <boost/algorithm/string/replace.hpp>
+#include <map>
+
+#include "pipeline/io/csv.h"
+#include "pipeline/io/grids.h"
+#include "pipeline/io/refuse.h"
+
+namespace ninefold::jobs {
+namespace {
+
+/// A last row that is named as a sum, and holds the sum of the others, is no point.
+void refuse_totals(const io::CsvTable& table, const Eigen::Ref<const Eigen::Matrix3Xd>& points) {
+  if (points.cols() < 2) {
+    return;
+  }
+  const Vector3 last = points.col(points.cols() - 1);
+  const auto names_sum = [](const std::string& cell) {
+    return boost::icontains(cell, "total") || boost::istarts_with(cell, "sum");
+  };
+  const io::CsvTable::Row& row = table.rows.back();
+  if (last.isApprox(points.rowwise().sum() - last, 0.01) &&
+      std::ranges::any_of(row.cells, names_sum)) {
+    io::refuse(table.path, "line {} is the sum of the rows above, not a point. Remove it",
+               row.line);
+  }
+}
+
+std::vector<std::string> words_in(std::string_view text) {
+  const std::string lower = io::lower_case(text);
+  const std::vector<std::string_view> words = io::split(lower, " \t#=:;,.()[]_-\"");
+  return {words.begin(), words.end()};
+}
+
+std::optional<double> millimetres_in(std::string word) {
+  static const std::map<std::string, double> kUnits = {
+      {"m", 1e3},        {"metre", 1e3},  {"cm", 10},           {"centimetre", 10}, {"mm", 1},
+      {"millimetre", 1}, {"um", 1e-3},    {"micrometre", 1e-3}, {"µm", 1e-3},       {"μm", 1e-3},
+      {"micron", 1e-3},  {"\xB5m", 1e-3}, {"nm", 1e-6},         {"nanometre", 1e-6}};
+  boost::replace_first(word, "meter", "metre");
+  const auto found = kUnits.find(word.ends_with('s') ? word.substr(0, word.size() - 1) : word);
+  return found == kUnits.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool counts_voxels(const std::string& word) {
+  return word.starts_with("vox") || word.starts_with("pix") || word == "px" || word == "ijk" ||
+         word == "index" || word == "indices";
+}
+
+/// Reads what a table says of its coordinates, wherever it says so.
+class Statements {
+ public:
+  Statements(const io::CsvTable& table, PointSpace space) : table_(&table), space_(space) {}
+
+  /// Such as "cm, RAS". With `strict`, no word may be anything else.
+  void read(std::string_view text, bool strict) {
+    for (const std::string& word : words_in(text)) {
+      if (!read_space(word) && !read_unit(word) && strict) {
+        io::refuse(table_->path, "'{}' is no unit that is known. Write mm, cm, m or um",
+                   io::excerpt(text));
+      }
+    }
+  }
+
+  /// Prose, in which a unit counts only after "in" or "unit". Returns whether it states anything.
+  bool read_title(std::string_view line) {
+    bool states = false;
+    std::string before;
+    for (std::string word : words_in(line)) {
+      if (before == "coordinatesystem" && word.size() == 1) {  // As older Slicers number them.
+        word = word == "0" ? "ras" : (word == "1" ? "lps" : "ijk");
+      }
+      const bool may_be_unit =
+          before == "in" || before.starts_with("unit") || before.starts_with("coordinate");
+      states = read_space(word) || (may_be_unit && read_unit(word)) || states;
+      before = word;
+    }
+    return states;
+  }
+
+  [[nodiscard]] double unit_mm() const { return unit_mm_.value_or(1); }
+
+ private:
+  [[nodiscard]] bool read_space(const std::string& word) const {
+    if (word == (space_ == PointSpace::lps ? "ras" : "lps")) {
+      io::refuse(table_->path, "it says that its points are {0}. Give --points-space {0}", word);
+    }
+    return word == "ras" || word == "lps";
+  }
+
+  bool read_unit(const std::string& word) {
+    if (counts_voxels(word)) {
+      io::refuse(table_->path,
+                 "its points are voxel indices, and a transform moves places in the world. "
+                 "Multiply them by their image's affine, and give them in mm");
+    }
+    const std::optional<double> unit = millimetres_in(word);
+    if (unit && unit_mm_.value_or(*unit) != *unit) {
+      io::refuse(table_->path, "it states more than one unit. Give x, y and z in one");
+    }
+    unit_mm_ = unit ? unit : unit_mm_;
+    return unit.has_value();
+  }
+
+  const io::CsvTable* table_;
+  PointSpace space_;
+  std::optional<double> unit_mm_;
+};
+
+void read_columns(const io::CsvTable& table, Statements& statements) {
+  for (const std::string_view axis : {"x", "y", "z"}) {
+    const std::string_view title = table.header[table.find_column(axis).value()];
+    statements.read(title.substr(std::min(title.find_first_of("(["), title.size())), true);
+  }
+  for (const std::string_view name :
+       {"unit", "units", "space", "coordinate_system", "coordinatesystem"}) {
+    if (const auto column = table.find_column(name)) {
+      for (const io::CsvTable::Row& row : table.rows) {
+        statements.read(row.cells[*column], false);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+std::string moved_points(const std::filesystem::path& path, PointSpace space,
+                         const Affine& moving_from_fixed) {
+  const std::vector<std::string_view> axes = {"x", "y", "z"};
+  io::CsvTable table = io::read_csv(path, axes);
+  Statements statements(table, space);
+  read_columns(table, statements);
+  std::string titles;
+  bool titles_state = false;
+  for (const std::string& title : table.titles) {
+    titles_state = statements.read_title(title) || titles_state;
+    titles += (title.starts_with('#') ? "" : "# ") + title + '\n';
+  }
+
+  std::vector<double> numbers = table.numbers(axes);
+  Affine lps_from_table = space == PointSpace::ras ? io::flip_xy() : Affine::Identity();
+  lps_from_table.scale(statements.unit_mm());
+  const Affine motion = (moving_from_fixed * lps_from_table).inverse() * lps_from_table;
+  Eigen::Map<Eigen::Matrix3Xd> points(numbers.data(), 3, std::ssize(table.rows));
+  refuse_totals(table, points);
+  for (auto point : points.colwise()) {
+    point = motion * Vector3(point);
+  }
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    const std::size_t column = table.find_column(axes[axis]).value();
+    for (std::size_t row = 0; row < table.rows.size(); ++row) {
+      table.rows[row].cells[column] = std::format("{:.12g}", numbers[(3 * row) + axis] + 0.0);
+    }
+  }
+  std::string text = (titles_state ? titles : "") + io::csv_line(table.header);
+  for (const io::CsvTable::Row& row : table.rows) {
+    text += io::csv_line(row.cells);
+  }
+  return text;
+}
+
+}  // namespace ninefold::jobs

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+#include "ninefold/geometry.h"
+
+namespace ninefold::jobs {
+
+enum class PointSpace : std::uint8_t { lps, ras };
+
+/// The table with each point where its anatomy ends up, in the unit that the table states. Throws
+/// InputError if that is no length, or if the table states another space.
+std::string moved_points(const std::filesystem::path& path, PointSpace space,
+                         const Affine& moving_from_fixed);
+
+}  // namespace ninefold::jobs
