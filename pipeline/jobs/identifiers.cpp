@@ -42,6 +42,17 @@ void hide_found_files(std::string& message, const fs::path& input,
   }
 }
 
+/// Those that a message gives without their folder. A name with no ending could be any word.
+void hide_bare_names(std::string& message, const fs::path& folder) {
+  const std::string start = (folder / "").string();
+  for (std::size_t at = 0; (at = message.find_first_of(" ('", at)) != std::string::npos;) {
+    const std::size_t end = leading_file(start + message.substr(++at));
+    if (end > start.size() && message.find('.', at) < at + end - start.size()) {
+      message.replace(at, end - start.size(), "a file");
+    }
+  }
+}
+
 void hide_uids(std::string& message) {
   const std::string words = message;
   for (std::string_view word : io::split(words, " ,;:()'`")) {
@@ -58,9 +69,12 @@ void hide_uids(std::string& message) {
 std::string without_identifiers(std::string message, std::span<const fs::path> typed) {
   for (const fs::path& input : typed) {
     hide_found_files(message, input, typed);
+    if (std::error_code absent; fs::is_directory(input, absent)) {
+      hide_bare_names(message, input);
+    }
   }
   if (const std::size_t list = message.find(":\n"); list != std::string::npos) {
-    message.replace(list, std::string::npos, ". `ninefold info` lists them");
+    message.erase(list).append(". `ninefold info` lists them");
   }
   hide_uids(message);
   return message;

@@ -28,7 +28,7 @@ double seconds_since(Clock::time_point start) {
 
 /// Starts `task` beside the caller, unless there is one thread to be had.
 template <typename Task>
-auto start(int threads, Task task) {
+auto start(int threads, const Task& task) {
   return std::async(threads > 1 ? std::launch::async : std::launch::deferred,
                     [=] { return tbb::task_arena(threads).execute(task); });
 }

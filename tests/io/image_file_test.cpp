@@ -152,7 +152,8 @@ TEST_F(ImageFileTest, ResamplesInMemoryOnEitherBackEnd) {
   for (std::uint32_t& value : image.voxels.as<std::uint32_t>()) {
     value += 4'000'000'000;
   }
-  const jobs::Resampler resampler(open_backend({}), image, image.header, Affine::Identity(),
+  const auto backend = open_backend({});
+  const jobs::Resampler resampler(*backend, image, image.header, Affine::Identity(),
                                   {Interpolation::label, {}, {}});
   EXPECT_TRUE(std::ranges::equal(resampler.whole().voxels.bytes(), image.voxels.bytes()));
 }
