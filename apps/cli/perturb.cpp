@@ -117,7 +117,7 @@ Command perturb_command() {
                    {"noise", "SHARE", "Its deviation, of the range of values. Default: 0.02."},
                    {"invert", "", "Change the contrast: bright tissue turns dark."}}},
                  {"Reading IMAGE",
-                  {{"frame", "N|mean", "Of a 4-D file. Default: 0, with a warning."},
+                  {{"frame", "N|mean", "Of a 4-D file. Default: 0, or if faint the mean."},
                    {"series", "NUMBER|UID", "Of a DICOM folder that holds several."},
                    {"spacing", "X,Y,Z", "The voxel size, if the file has none or a wrong one."}}},
                  {"Running", {threads_option()}}},

@@ -54,17 +54,27 @@ nb::list files_of(const ComputedJob& computed) {
   return names;
 }
 
-/// A scan's size, its LPS from index, and its name.
-using Placement = std::tuple<Size3, Rows, Path>;
+/// A scan's size, its LPS from index, its name, its format, and any FSL from index.
+using Placement = std::tuple<Size3, Rows, Path, std::string, std::optional<Rows>>;
+
+io::ImageHeader header_of(const Placement& scan) {
+  const auto& [size, lps_from_index, path, format, fsl_from_index] = scan;
+  io::ImageHeader header;
+  header.grid = {size, to_affine(lps_from_index, "a scan's affine")};
+  header.fsl.known = format != "DICOM";
+  if (fsl_from_index) {
+    header.fsl.fsl_from_index = to_affine(*fsl_from_index, "a scan's affine for FSL");
+  }
+  return header;
+}
 
 void save_transform(const Path& name, const Rows& matrix, const Placement& fixed,
                     const Placement& moving, const std::vector<Path>& inputs) {
-  const auto grid = [](const Placement& scan) {
-    return Grid{std::get<Size3>(scan), to_affine(std::get<Rows>(scan), "a scan's affine")};
-  };
+  io::ImagePair images;
+  images.set_fixed(header_of(fixed), std::get<Path>(fixed));
+  images.set_moving(header_of(moving), std::get<Path>(moving));
   io::check_outputs(std::array{io::transform_path(name.string())}, inputs);
-  io::write_transform(name.string(), to_affine(matrix, "the transform"),
-                      {grid(fixed), grid(moving), std::get<Path>(fixed), std::get<Path>(moving)});
+  io::write_transform(name.string(), to_affine(matrix, "the transform"), images);
 }
 
 io::StoredImage resampled(const ComputedJob& computed, OpenEngine& engine) {

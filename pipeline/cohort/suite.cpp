@@ -57,8 +57,7 @@ void judge_case(const Case& test, IfMissing if_missing, Runner& runner, const Mo
   const jobs::RegisterJob job = job_for(test.pair, test.job);
   const FinishedJob finished = runner.run(job, monitor);
   const Result& result = finished.computed.record.result;
-  const io::ImagePair images{finished.computed.fixed_header.grid,
-                             finished.computed.moving_header.grid, job.fixed.path, job.moving.path};
+  const io::ImagePair images = finished.computed.images();
   outcome.warnings = finished.computed.fixed_header.warnings;
   std::ranges::copy(finished.computed.moving_header.warnings, std::back_inserter(outcome.warnings));
   outcome.verdict = result.verdict;

@@ -79,12 +79,6 @@ bool names_column(std::string_view title, std::string_view name) {
   return spells(lower) || spells(std::string_view(lower).substr(0, lower.find_first_of("([")));
 }
 
-bool may_group_thousands(std::string_view number) {
-  number.remove_prefix(number.starts_with('-') ? 1 : 0);
-  const std::size_t comma = number.find(',');
-  return comma >= 1 && comma <= 3 && number.size() == comma + 4 && !number.starts_with('0');
-}
-
 void read_rows(RowScanner& scanner, CsvTable& table) {
   while (auto row = scanner.next()) {
     if (scanner.ended_in_quotes()) {
@@ -133,9 +127,6 @@ std::vector<double> CsvTable::numbers(const std::vector<std::string_view>& colum
       }
       points = points || text.find('.') != std::string::npos;
       std::ranges::replace(text, ',', '.');
-      if (const std::string_view minus = "−"; text.starts_with(minus)) {
-        text.replace(0, minus.size(), "-");
-      }
       const auto value = to_number(text);
       if (!value || (commas && points)) {
         refuse(
@@ -195,7 +186,8 @@ CsvTable read_csv(const std::filesystem::path& path,
   if (std::filesystem::file_size(path) > kMaxCsvBytes) {
     refuse(path, "it is over the limit of {} MB for a table. Split it", kMaxCsvBytes / 1'000'000);
   }
-  if (read_start(path, 4) == "PK\x03\x04") {
+  if (const std::string mark = read_start(path, 4);
+      mark == "PK\x03\x04" || mark == "\xD0\xCF\x11\xE0") {
     refuse(path, "it is a workbook, not CSV. Save the sheet as CSV");
   }
   return parse_csv(read_start(path, kMaxCsvBytes), path, required);

@@ -11,8 +11,8 @@ namespace ninefold::io {
 
 inline constexpr std::string_view kNoBreakSpace = "\u00A0";
 
-/// A table as a spreadsheet saves it: with commas, semicolons or tabs, any line ending, a
-/// byte-order mark, titles above the header, and blank rows.
+/// A table as a spreadsheet saves it: with commas, semicolons or tabs, any line ending, UTF-8
+/// or UTF-16, titles above the header, and blank rows.
 struct CsvTable {
   struct Row {
     std::size_t line = 0;            ///< In the file, counted from 1.

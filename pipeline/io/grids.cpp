@@ -38,6 +38,15 @@ double largest_gap_mm(const Grid& grid, const Affine& other_world_from_index) {
   return gap;
 }
 
+Affine fsl_frame(const Vector3& voxel_size, std::int64_t width, Handedness handedness) {
+  Affine fsl_from_index(Eigen::Scaling(voxel_size));
+  if (handedness == Handedness::right) {
+    fsl_from_index(0, 3) = static_cast<double>(width - 1) * voxel_size.x();
+    fsl_from_index(0, 0) *= -1;
+  }
+  return fsl_from_index;
+}
+
 Matrix3 nearest_world_axes(const Grid& grid) {
   const Matrix3 axes = grid.world_from_index.linear().colwise().normalized();
   Matrix3 best = Matrix3::Zero();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "ninefold/geometry.h"
@@ -16,6 +17,13 @@ bool is_sheared(const Grid& grid);
 
 /// The furthest that two matrices place a voxel of `grid` apart, in mm.
 double largest_gap_mm(const Grid& grid, const Affine& other_world_from_index);
+
+enum class Handedness : std::uint8_t { left, right };
+inline Handedness handedness_of(const Affine& world_from_index) {
+  return world_from_index.linear().determinant() > 0 ? Handedness::right : Handedness::left;
+}
+/// From an index to FSL's millimetres: times the voxel size, with x reversed if right-handed.
+Affine fsl_frame(const Vector3& voxel_size, std::int64_t width, Handedness handedness);
 
 /// The world axis that each index axis runs nearest to, as a signed permutation.
 Matrix3 nearest_world_axes(const Grid& grid);

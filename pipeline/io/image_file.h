@@ -25,6 +25,13 @@ struct FormCodes {
   int sform = 1;
 };
 
+/// How FSL takes a file. Its matrices go by the header as stored, not by the placed grid.
+struct FslView {
+  /// To FSL's millimetres. Empty for a format that FSL reads once converted, grid unchanged.
+  std::optional<Affine> fsl_from_index = {};
+  bool known = true;  ///< Not for DICOM, whose voxels each converter orders in its own way.
+};
+
 /// What a file says of its image.
 struct ImageHeader {
   Grid grid;
@@ -34,6 +41,7 @@ struct ImageHeader {
   Rescale rescale;
   FormCodes codes;
   Annotations annotations;
+  FslView fsl;
   std::string format;                        ///< Such as "NIfTI" or "DICOM".
   std::vector<std::filesystem::path> files;  ///< Every file that the image is read from.
   std::vector<Note> warnings;                ///< Each message names the file.
@@ -51,7 +59,7 @@ struct FrameChoice {
 };
 
 struct ReadOptions {
-  std::optional<FrameChoice> frame;   ///< By default frame 0, with a warning if there are more.
+  std::optional<FrameChoice> frame;   ///< By default frame 0, or the mean if that is faint.
   std::optional<std::string> series;  ///< A DICOM series' number or UID.
   std::optional<Vector3> spacing_mm;  ///< Replaces the file's voxel size.
   bool require_spacing = true;  ///< Otherwise a file with no voxel size gets 1 mm, and a warning.
@@ -65,7 +73,7 @@ FrameChoice parse_frame(std::string_view text);
 /// "X,Y,Z", or one number for all three.
 Vector3 parse_spacing(std::string_view text);
 
-/// Reads no voxels, so it does not notice every kind of damage.
+/// Reads no voxels, so it does not notice every kind of damage, and takes colours and vectors too.
 ImageHeader read_header(const std::filesystem::path& path, const ReadOptions& options = {});
 
 using NiftiBytes = std::array<std::uint8_t, 348>;
@@ -107,6 +115,9 @@ Image with_clean_background(const Image& image);
 
 /// The value that stands for "nothing here" in this image: air in CT, and usually 0 otherwise.
 float background_value(const Image& image);
+
+/// "NIfTI, Analyze, ...", for help and messages.
+std::string readable_formats();
 
 /// Such as "ITK 5.4.7, zlib-ng 2.3.3".
 std::string library_versions();

@@ -6,6 +6,7 @@
 #include "pipeline/io/image_source.h"
 #include "pipeline/io/intensities.h"
 #include "pipeline/io/refuse.h"
+#include "pipeline/io/series_signal.h"
 #include "pipeline/io/text.h"
 
 namespace ninefold::io {
@@ -41,7 +42,14 @@ void require_room(const fs::path& path, std::int64_t count, VoxelType type) {
                  path.string() + ": the image");
 }
 
+void require_values(const ImageSource& source, const fs::path& path) {
+  if (!source.unreadable.empty()) {
+    refuse(path, "{}", source.unreadable);
+  }
+}
+
 Voxels read_all(const ImageSource& source, const fs::path& path) {
+  require_values(source, path);
   const ImageHeader& header = source.header;
   const std::int64_t count = header.grid.voxel_count() * header.frames;
   require_room(path, count, header.type);
@@ -81,43 +89,84 @@ void for_each_piece(const ImageSource& source, const fs::path& path, const Visit
   }
 }
 
-Voxels read_floats(const ImageSource& source, const fs::path& path, const FrameChoice& choice) {
+/// Calls `also(frame, piece)` on the way.
+template <typename Also>
+Voxels read_frame(const ImageSource& source, const fs::path& path, std::int64_t index,
+                  const Also& also) {
   const ImageHeader& header = source.header;
-  require_room(path, header.grid.voxel_count(), VoxelType::float32);
   if (header.frames == 1 && header.type == VoxelType::float32 && header.rescale.is_identity()) {
     return read_all(source, path);
   }
   Voxels floats(VoxelType::float32, header.grid.voxel_count());
-  const Voxels addend(VoxelType::float32, kPieceVoxels);
-  const double share = choice.mean ? 1 / static_cast<double>(header.frames) : 1;
-  const Rescale rescale{.slope = header.rescale.slope * share,
-                        .intercept = header.rescale.intercept * share};
   for_each_piece(source, path, [&](std::int64_t frame, std::int64_t first, const Voxels& piece) {
-    const Voxels out = floats.slice(first, piece.count());
-    if (frame == (choice.mean ? 0 : choice.index)) {
-      convert(piece, rescale, out);
-    } else if (choice.mean) {
-      convert(piece, rescale, addend.slice(0, piece.count()));
-      std::ranges::transform(out.as<float>(), addend.as<float>(), out.as<float>().begin(),
-                             std::plus());
+    if (frame == index) {
+      convert(piece, header.rescale, floats.slice(first, piece.count()));
     }
+    also(frame, piece);
   });
   return floats;
 }
 
-FrameChoice choose_frame(ImageHeader& header, const fs::path& path, const ReadOptions& options) {
-  const FrameChoice choice = options.frame.value_or(FrameChoice{});
-  if (!choice.mean && (choice.index < 0 || choice.index >= header.frames)) {
-    refuse(path, "it has no frame {}. Give {}frame a number from 0 to {}, or mean", choice.index,
-           options.option_prefix, header.frames - 1);
-  }
-  if (!options.frame && header.frames > 1) {
+/// At each voxel, over the frames that have a value there.
+Voxels read_mean(const ImageSource& source, const fs::path& path) {
+  Voxels mean(VoxelType::float32, source.header.grid.voxel_count());
+  const Voxels counts(VoxelType::float32, mean.count());
+  std::ranges::fill(mean.as<float>(), 0);
+  std::ranges::fill(counts.as<float>(), 0);
+  const Voxels addend(VoxelType::float32, kPieceVoxels);
+  for_each_piece(source, path, [&](std::int64_t, std::int64_t first, const Voxels& piece) {
+    const Voxels values = addend.slice(0, piece.count());
+    convert(piece, source.header.rescale, values);
+    float* sum = mean.as<float>().data() + first;
+    float* count = counts.as<float>().data() + first;
+    for (const float value : values.as<float>()) {
+      *sum++ += std::isfinite(value) ? value : 0;
+      *count++ += std::isfinite(value) ? 1 : 0;
+    }
+  });
+  std::ranges::transform(mean.as<float>(), counts.as<float>(), mean.as<float>().begin(),
+                         std::divides());
+  return mean;
+}
+
+/// Frame 0, unless it has little of the series' signal, as before a tracer arrives.
+Voxels read_default_frame(ImageSource& source, const fs::path& path, const ReadOptions& options) {
+  ImageHeader& header = source.header;
+  SeriesSignal signal(header.frames, header.rescale);
+  Voxels first = read_frame(
+      source, path, 0, [&](std::int64_t frame, const Voxels& piece) { signal.add(frame, piece); });
+  if (!signal.first_frame_is_faint()) {
     header.warnings.push_back(warning(
         "first_frame", path,
         std::format("it is 4-D, and frame 0 of its {} is used. Choose with {}frame N or mean",
                     header.frames, options.option_prefix)));
+    return first;
   }
-  return choice;
+  header.warnings.push_back(
+      warning("mean_frame", path,
+              std::format("it is 4-D and frame 0 is faint, so the mean of its {} frames is used. "
+                          "Choose with {}frame N or mean",
+                          header.frames, options.option_prefix)));
+  first = {};
+  return read_mean(source, path);
+}
+
+Voxels read_floats(ImageSource& source, const fs::path& path, const ReadOptions& options) {
+  const ImageHeader& header = source.header;
+  require_values(source, path);
+  require_room(path, header.grid.voxel_count(), VoxelType::float32);
+  if (!options.frame && header.frames > 1) {
+    return read_default_frame(source, path, options);
+  }
+  const FrameChoice choice = options.frame.value_or(FrameChoice{});
+  if (choice.mean) {
+    return read_mean(source, path);
+  }
+  if (choice.index < 0 || choice.index >= header.frames) {
+    refuse(path, "it has no frame {}. Give {}frame a number from 0 to {}, or mean", choice.index,
+           options.option_prefix, header.frames - 1);
+  }
+  return read_frame(source, path, choice.index, [](std::int64_t, const Voxels&) {});
 }
 
 /// Picks out NaN, infinity and CT padding.
@@ -129,7 +178,7 @@ auto is_void(const Background& background) {
 }
 
 LoadedImage load_frame(ImageSource source, const fs::path& path, const ReadOptions& options) {
-  const Voxels floats = read_floats(source, path, choose_frame(source.header, path, options));
+  const Voxels floats = read_floats(source, path, options);
   const std::span<float> values = floats.as<float>();
   const Background background = find_background(values, source.header.grid.size);
   if (background.is_air || !is_integer(source.header.type)) {
@@ -194,7 +243,7 @@ LoadedImage copy_image(const StoredImage& image, const fs::path& name, const Rea
     std::ranges::copy(image.voxels.bytes(), voxels.bytes().begin());
     return voxels;
   };
-  return load_frame({image.header, copy, true, {}}, name, options);
+  return load_frame({.header = image.header, .voxels = copy}, name, options);
 }
 
 Image with_clean_background(const Image& image) {

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <string_view>
 #include <utility>
 
 #include "pipeline/io/grids.h"
-#include "pipeline/io/itk_module.h"
+#include "pipeline/io/image_formats.h"
 #include "pipeline/io/nifti.h"
 #include "pipeline/io/refuse.h"
 #include "pipeline/io/text.h"
@@ -18,108 +17,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace std::string_view_literals;
-
-ImageSource open_folder(const fs::path& path, const ReadOptions& options) {
-  std::error_code error;
-  const fs::directory_iterator entries(path, error);
-  if (error) {
-    refuse(path, "cannot be read: {}", error.message());
-  }
-  if (auto source = itk_module().open_dicom(path, options)) {
-    return *std::move(source);
-  }
-  std::vector<fs::path> pages;
-  for (const auto& entry : entries) {
-    const std::string name = lower_case(entry.path().filename().string());
-    if (!name.starts_with('.') && (name.ends_with(".tif") || name.ends_with(".tiff"))) {
-      pages.push_back(entry.path());
-    }
-  }
-  if (pages.empty()) {
-    refuse(path, "the folder holds no DICOM images and no TIFF slices. Name an image file");
-  }
-  // Numbers in names count by their value, so that slice 10 follows slice 9.
-  std::ranges::sort(pages, [](const fs::path& a, const fs::path& b) {
-    return strverscmp(a.c_str(), b.c_str()) < 0;
-  });
-  return itk_module().open_tiff(pages);
-}
-
-/// The first bytes, decompressed if need be.
-std::string signature_of(const fs::path& path) {
-  std::string start(132, '\0');
-  InputStream stream(path, InputStream::coding_of(path));
-  start.resize(stream.read(std::as_writable_bytes(std::span(start))));
-  return start;
-}
-
-/// ITK does not notice when its reads of the header fail, so they are tried here first.
-ImageSource open_mgh(const fs::path& path) {
-  const auto coding = InputStream::coding_of(path);
-  std::vector<std::byte> start(1 << 17);  // More than zlib inflates ahead of its caller.
-  if (InputStream(path, coding).read(start) < kMghHeaderBytes) {
-    refuse_damaged(path, "it is truncated inside its header");
-  }
-  ImageSource source = itk_module().open_mgh(path);
-  source.voxels =
-      VoxelRun{.file = path, .coding = coding, .skip = kMghHeaderBytes, .big_endian = true};
-  return source;
-}
-
-ImageSource open_file(const fs::path& path, const ReadOptions& options) {
-  require_readable(path);
-  const std::string name = lower_case(path.filename().string());
-  const bool bare_voxels = name.ends_with(".img") || name.ends_with(".img.gz");
-  const std::string start = name.ends_with(".img") ? read_start(path, 132) : signature_of(path);
-  const auto starts = [&](auto... marks) { return (start.starts_with(marks) || ...); };
-  const auto named = [&](auto... endings) { return (name.ends_with(endings) || ...); };
-  if (start.empty()) {
-    refuse_damaged(path, "it is empty");
-  }
-  // DICOM comes first, since its preamble may hold another format's signature.
-  const bool raw = InputStream::coding_of(path) == InputStream::Coding::raw;
-  if (raw && start.size() == 132 && start.ends_with("DICM")) {
-    return itk_module().open_dicom(path, options).value();
-  }
-  if (bare_voxels) {
-    return open_nifti(partner_file(path, ".hdr"));
-  }
-  if (starts("\x5c\x01\0\0"sv, "\0\0\x01\x5c"sv)) {
-    return open_nifti(path);
-  }
-  if (starts("\x1c\x02\0\0"sv, "\0\0\x02\x1c"sv)) {
-    refuse(path,
-           "NIfTI-2 is not read. Convert it to NIfTI-1, as with MRtrix's `mrconvert`, or "
-           "nibabel's `Nifti1Image.from_image`");
-  }
-  if (starts("CDF"sv)) {
-    refuse(path, "MINC1 is not read. Convert it with `mincconvert -2` or `mnc2nii`");
-  }
-  if (named(".mgz", ".mgh", ".mgh.gz")) {
-    return open_mgh(path);
-  }
-  if (!raw) {
-    refuse(path, "it is compressed with gzip, and is not NIfTI or MGH. Unpack it first");
-  }
-  if (starts("\x08\0"sv, "\x02\0"sv)) {
-    if (auto source = itk_module().open_dicom(path, options)) {
-      return *std::move(source);
-    }
-  } else if (starts("NRRD"sv, "\xEF\xBB\xBFNRRD"sv)) {
-    return itk_module().open_nrrd(path);
-  } else if (starts("II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv)) {
-    return itk_module().open_tiff({path});
-  } else if (starts("\x89HDF"sv)) {
-    return itk_module().open_minc(path);
-  } else if (named(".mha", ".mhd")) {
-    return itk_module().open_metaimage(path);
-  } else if (starts("PK\x03\x04"sv)) {
-    refuse(path, "it is a ZIP archive. Unpack it, and name the folder or the image in it");
-  }
-  refuse(path,
-         "it is damaged, or not an image in a format that is read: NIfTI, Analyze, NRRD, "
-         "MetaImage, MGH, MINC2, TIFF or DICOM");
-}
 
 void check_shape(const ImageHeader& header, const fs::path& path) {
   const auto [nx, ny, nz] = header.grid.size;
@@ -173,10 +70,9 @@ void settle_spacing(ImageSource& source, const fs::path& path, const ReadOptions
     if (!factor.isOnes(1e-4) && source.itk_differs.empty()) {
       source.itk_differs = "they do not know the voxel size that was given for it";
     }
-  } else if (!source.has_spacing) {
-    const std::string advice =
-        std::format("it does not record its voxel size. Give it in mm with {}spacing X,Y,Z",
-                    options.option_prefix);
+  } else if (!source.lacks_spacing.empty()) {
+    const std::string advice = std::format("{}. Give its voxel size in mm with {}spacing X,Y,Z",
+                                           source.lacks_spacing, options.option_prefix);
     if (options.require_spacing) {
       refuse(path, "{}", advice);
     }
@@ -236,9 +132,7 @@ Note itk_geometry_warning(const fs::path& path, const std::string& reason,
 }
 
 ImageSource open_image(const fs::path& path, const ReadOptions& options) {
-  std::error_code error;
-  ImageSource source =
-      fs::is_directory(path, error) ? open_folder(path, options) : open_file(path, options);
+  ImageSource source = open_by_format(path, options);
   ImageHeader& header = source.header;
   if (options.series && header.format != "DICOM") {
     refuse(path, "it is {}, and {}series is only for DICOM", header.format, options.option_prefix);
@@ -247,7 +141,7 @@ ImageSource open_image(const fs::path& path, const ReadOptions& options) {
     header.files = {path};
   }
   check_shape(header, path);
-  if (const auto* run = std::get_if<VoxelRun>(&source.voxels)) {
+  if (const auto* run = std::get_if<VoxelRun>(&source.voxels); run && source.unreadable.empty()) {
     check_length(header, *run);
   }
   settle_geometry(source, path, options);
@@ -256,6 +150,9 @@ ImageSource open_image(const fs::path& path, const ReadOptions& options) {
 
 ImageHeader parse_header(const NiftiBytes& bytes, const fs::path& name) {
   ImageSource source = describe_nifti(bytes, name);
+  if (!source.unreadable.empty()) {
+    refuse(name, "{}", source.unreadable);
+  }
   settle_geometry(source, name, {});
   return source.header;
 }

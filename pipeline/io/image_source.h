@@ -7,8 +7,8 @@
 #include <string>
 #include <variant>
 
-#include "pipeline/io/compression.h"
 #include "pipeline/io/image_file.h"
+#include "pipeline/io/input_stream.h"
 
 namespace ninefold::io {
 
@@ -33,12 +33,16 @@ using VoxelDecoder = std::function<Voxels()>;
 struct ImageSource {
   ImageHeader header;
   std::variant<VoxelRun, VoxelDecoder> voxels;
-  bool has_spacing = true;
+  /// Why the voxels cannot be read, with the remedy. The grid still serves as a reference.
+  std::string unreadable = {};
+  std::string lacks_spacing = {};  ///< Why the voxel size is unknown, if it is.
   /// Why ITK-based tools would place the image elsewhere, if they would. Shear is found later.
-  std::string itk_differs;
+  std::string itk_differs = {};
 };
 
-/// Picks the reader by the file's content, applies the options, and checks the header.
+inline constexpr const char* kNoSpacing = "it does not record its voxel size";
+
+/// Opens the file in its format, applies the options, and checks the header.
 ImageSource open_image(const std::filesystem::path& path, const ReadOptions& options);
 
 /// The warning `itk_geometry_differs`, with the command that makes a copy on which all tools agree.

@@ -20,7 +20,6 @@ struct ItkModule {
   ImageSource (*open_tiff)(const std::vector<Path>&);
   ImageSource (*open_nrrd)(const Path&);
   ImageSource (*open_metaimage)(const Path&);
-  ImageSource (*open_mgh)(const Path&);  ///< The header only.
   ImageSource (*open_minc)(const Path&);
 
   std::vector<ItkRecord> (*read_binary_transform)(const Path&);

@@ -4,14 +4,15 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <cstring>
 #include <optional>
 
 #include "pipeline/io/grids.h"
 #include "pipeline/io/nifti_annotations.h"
+#include "pipeline/io/nifti_header.h"
 #include "pipeline/io/refuse.h"
+#include "pipeline/io/spm_matrix.h"
 #include "pipeline/io/text.h"
 
 namespace ninefold::io {
@@ -28,32 +29,47 @@ constexpr std::array<short, 10> kDatatypes = {DT_UINT8,   DT_INT8,   DT_UINT16, 
                                               DT_UINT32,  DT_INT32,  DT_UINT64, DT_INT64,
                                               DT_FLOAT32, DT_FLOAT64};
 
-VoxelType type_of(const nifti_1_header& raw, const fs::path& path) {
+void read_type(const nifti_1_header& raw, ImageSource& source) {
   if (const auto* found = std::ranges::find(kDatatypes, raw.datatype); found != kDatatypes.end()) {
-    return static_cast<VoxelType>(found - kDatatypes.begin());
+    source.header.type = static_cast<VoxelType>(found - kDatatypes.begin());
+  } else if (raw.datatype == DT_RGB24 || raw.datatype == DT_RGBA32) {
+    source.unreadable = not_scalar("colours");
+  } else if (raw.datatype == DT_COMPLEX64 || raw.datatype == DT_COMPLEX128) {
+    source.unreadable = not_scalar("complex numbers");
+  } else {
+    source.unreadable =
+        std::format("its voxel type, {} (code {}), is not supported. Save it as float32",
+                    nifti_datatype_string(raw.datatype), raw.datatype);
   }
-  if (raw.datatype == DT_RGB24 || raw.datatype == DT_RGBA32) {
-    refuse_non_scalar(path, "colours");
-  }
-  if (raw.datatype == DT_COMPLEX64 || raw.datatype == DT_COMPLEX128) {
-    refuse_non_scalar(path, "complex numbers");
-  }
-  refuse(path, "its voxel type, {} (code {}), is not supported. Save it as float32",
-         nifti_datatype_string(raw.datatype), raw.datatype);
 }
 
-void read_shape(const nifti_1_header& raw, const fs::path& path, ImageHeader& header) {
-  auto dim = std::to_array(raw.dim);
+/// Whether the values at a voxel are the parts of one thing, and so no list of volumes.
+bool holds_vectors(const nifti_1_header& raw) {
+  constexpr int kFnirtField = 2006;  // Three kinds of coefficients follow.
+  constexpr int kTopupSpline = 2016;
+  const int code = NIFTI_VERSION(raw) != 0 ? raw.intent_code : 0;
+  const std::string_view note(std::data(raw.descrip), strnlen(raw.descrip, sizeof raw.descrip));
+  return (code >= NIFTI_INTENT_GENMATRIX && code <= NIFTI_INTENT_QUATERNION) ||
+         code == NIFTI_INTENT_RGB_VECTOR || code == NIFTI_INTENT_RGBA_VECTOR ||
+         (code >= kFnirtField && code <= kFnirtField + 3) || code == kTopupSpline ||
+         code == kTopupSpline + 1 || note.ends_with("Deformation");  // SPM sets no intent.
+}
+
+void read_shape(const NiftiHeader& stored, const fs::path& path, ImageSource& source) {
+  auto dim = stored.dim;
   if (dim[0] < 1 || dim[0] >= std::ssize(dim)) {
     refuse_damaged(path, std::format("its header claims {} axes", dim[0]));
   }
   std::fill(dim.begin() + 1 + dim[0], dim.end(), 1);
+  std::replace(dim.begin() + 4, dim.end(), 0, 1);
+  ImageHeader& header = source.header;
   header.grid.size = {dim[1], dim[2], dim[3]};
-  header.frames = dim[4] == 0 ? 1 : dim[4];
-  const bool vectors = NIFTI_VERSION(raw) != 0 && raw.intent_code >= NIFTI_INTENT_GENMATRIX &&
-                       raw.intent_code <= NIFTI_INTENT_QUATERNION && header.frames > 1;
-  if (vectors || std::max({dim[5], dim[6], dim[7]}) > 1) {
-    refuse_non_scalar(path, "a vector at each voxel, as a warp or a tensor image does");
+  // AFNI lists the volumes of a bucket along the fifth axis.
+  header.frames = dim[4] == 1 ? dim[5] : dim[4];
+  if (header.frames > 1 && holds_vectors(stored.fields)) {
+    source.unreadable = not_scalar("a vector at each voxel, as a warp or a tensor image does");
+  } else if (std::min(dim[4], dim[5]) > 1 || std::max(dim[6], dim[7]) > 1) {
+    source.unreadable = not_scalar("a vector at each voxel of each frame");
   }
 }
 
@@ -79,18 +95,30 @@ Affine qform_of(const nifti_1_header& raw, const Vector3& sizes) {
 /// The stored voxel sizes, or 1 mm where they are missing.
 Vector3 needed_sizes(const nifti_1_header& raw, ImageSource& source) {
   const Vector3 sizes = voxel_sizes(raw);
-  source.has_spacing = sizes.allFinite() && sizes.minCoeff() > 0;
-  return source.has_spacing ? sizes : Vector3::Ones();
+  if (sizes.allFinite() && sizes.minCoeff() > 0) {
+    return sizes;
+  }
+  source.lacks_spacing = kNoSpacing;
+  return Vector3::Ones();
 }
 
 /// As SPM, FSL and nibabel read it: radiological, about SPM's origin or else the centre.
-Affine place_analyze(const nifti_1_header& raw, const fs::path& path, ImageSource& source,
-                     bool big_endian) {
+Affine place_analyze(const NiftiHeader& stored, const fs::path& path, ImageSource& source) {
+  source.itk_differs = "they assume another orientation for Analyze";
+  if (const auto spm = stored.in_file ? read_spm_matrix(path) : std::nullopt) {
+    source.header.files.push_back(spm->file);
+    if (!spm->knows_left) {
+      source.header.warnings.push_back(no_orientation(
+          path, "its .mat file is SPM99's, which leaves the flip to a setting", "radiological"));
+    }
+    return spm->ras_from_index;
+  }
+  const nifti_1_header& raw = stored.fields;
   constexpr std::size_t kOriginatorByte = 253;
   std::array<std::int16_t, 3> origin{};
   std::memcpy(origin.data(), std::as_bytes(std::span(&raw, 1)).subspan(kOriginatorByte).data(),
               sizeof origin);
-  if (big_endian) {
+  if (stored.big_endian) {
     nifti_swap_2bytes(origin.size(), origin.data());
   }
   const Eigen::Array3d size(raw.dim[1], raw.dim[2], raw.dim[3]);
@@ -98,10 +126,7 @@ Affine place_analyze(const nifti_1_header& raw, const fs::path& path, ImageSourc
   const bool usable = (stated != 0).any() && (stated > -size).all() && (stated < 2 * size).all();
   const Vector3 zero = usable ? Vector3(stated - 1) : Vector3((size - 1) / 2);
   source.header.warnings.push_back(
-      warning("no_orientation", path,
-              "Analyze 7.5 does not record the orientation, so left and right are unknown. It is "
-              "taken as radiological (LAS). Check the result, or go back to the DICOM files"));
-  source.itk_differs = "they assume another orientation for Analyze";
+      no_orientation(path, "Analyze 7.5 does not record the orientation", "radiological (LAS)"));
   const Vector3 steps = needed_sizes(raw, source).cwiseProduct(Vector3(-1, 1, 1));
   return Affine(Eigen::Scaling(steps)) * Eigen::Translation3d(-zero);
 }
@@ -132,11 +157,18 @@ Affine place_nifti(const nifti_1_header& raw, const fs::path& path, ImageSource&
     return qform_of(raw, needed_sizes(raw, source));
   }
   source.header.warnings.push_back(
-      warning("no_orientation", path,
-              "it has neither an sform nor a qform, so its orientation, and left and right, are "
-              "unknown. It is placed by its voxel sizes alone, as RAS"));
+      no_orientation(path, "it has neither an sform nor a qform to give its orientation", "RAS"));
   source.itk_differs = "they assume another orientation for a file that has none";
   return Affine(Eigen::Scaling(needed_sizes(raw, source)));
+}
+
+/// FSL goes by pixdim in any unit, and reverses x only if a form with a code is right-handed.
+Affine stored_fsl_frame(const nifti_1_header& raw, std::int64_t width) {
+  const Eigen::Array3d sizes = voxel_sizes(raw);
+  const bool coded = NIFTI_VERSION(raw) != 0 && (raw.sform_code > 0 || raw.qform_code > 0);
+  const Affine form = raw.sform_code > 0 ? sform_of(raw) : qform_of(raw, Vector3::Ones());
+  return fsl_frame(Vector3((sizes > 0).select(sizes, 1.0)), width,
+                   coded ? handedness_of(form) : Handedness::left);
 }
 
 double unit_factor(int unit) {
@@ -170,18 +202,16 @@ void set_forms(nifti_1_header& raw, const ImageHeader& header) {
   raw.sform_code = static_cast<short>(codes.sform);
 }
 
-/// All but the way to the voxels. It leaves `raw` in this machine's byte order.
-ImageSource read_fields(nifti_1_header& raw, const fs::path& path) {
-  const bool big_endian = raw.sizeof_hdr != kHeaderBytes;
+/// All but the way to the voxels.
+ImageSource read_fields(const NiftiHeader& stored, const fs::path& path) {
+  const nifti_1_header& raw = stored.fields;
   const bool analyze = NIFTI_VERSION(raw) == 0;
-  if (big_endian) {
-    swap_nifti_header(&raw, analyze ? 0 : 1);
-  }
   ImageSource source;
   ImageHeader& header = source.header;
   header.format = analyze ? "Analyze 7.5" : "NIfTI";
-  header.type = type_of(raw, path);
-  read_shape(raw, path, header);
+  read_type(raw, source);
+  read_shape(stored, path, source);
+  header.fsl.fsl_from_index = stored_fsl_frame(raw, header.grid.size[0]);
   if (std::isnormal(raw.scl_slope)) {  // SPM keeps its scale factor here in Analyze too.
     header.rescale = {.slope = raw.scl_slope,
                       .intercept = std::isfinite(raw.scl_inter) ? raw.scl_inter : 0};
@@ -191,12 +221,15 @@ ImageSource read_fields(nifti_1_header& raw, const fs::path& path) {
   header.frame_step_s = raw.pixdim[4] * unit_factor(XYZT_TO_TIME(units));
   header.grid.world_from_index =
       flip_xy() * Eigen::Scaling(unit_mm) *
-      (analyze ? place_analyze(raw, path, source, big_endian) : place_nifti(raw, path, source));
+      (analyze ? place_analyze(stored, path, source) : place_nifti(raw, path, source));
   if (!analyze) {
     read_annotations(raw, unit_factor(XYZT_TO_TIME(units)), path, header);
   }
   if (unit_mm != 1 && source.itk_differs.empty()) {
     source.itk_differs = "its unit is not the millimetre, and not all of them convert it in full";
+  }
+  if (std::min({raw.pixdim[1], raw.pixdim[2], raw.pixdim[3]}) < 0 && source.itk_differs.empty()) {
+    source.itk_differs = "a voxel size in its header is negative, and they reverse that axis";
   }
   return source;
 }
@@ -223,25 +256,21 @@ fs::path partner_file(const fs::path& path, const std::string& extension) {
 }
 
 ImageSource open_nifti(const fs::path& path) {
-  const auto coding = InputStream::coding_of(path);
-  nifti_1_header raw{};
-  if (InputStream(path, coding).read(std::as_writable_bytes(std::span(&raw, 1))) < sizeof raw) {
-    refuse_damaged(path, "it is truncated inside its header");
-  }
-  const bool big_endian = raw.sizeof_hdr != kHeaderBytes;
-  ImageSource source = read_fields(raw, path);
+  NiftiHeader stored = parse_nifti_header(InputStream::unpacked_start(path, kNifti2Bytes), path);
+  stored.in_file = true;
+  ImageSource source = read_fields(stored, path);
   ImageHeader& header = source.header;
 
-  if (!(raw.vox_offset >= 0 && raw.vox_offset < 1e15F)) {
+  if (!(stored.voxel_offset >= 0 && stored.voxel_offset < 1e15)) {
     refuse_damaged(path, "its header does not say where the voxels start");
   }
   VoxelRun run{.file = path,
-               .coding = coding,
-               .skip = static_cast<std::int64_t>(raw.vox_offset),
-               .big_endian = big_endian};
-  header.files = {path};
-  if (NIFTI_VERSION(raw) != 0 && NIFTI_ONEFILE(raw)) {
-    run.skip = std::max<std::int64_t>(run.skip, kFirstVoxelByte);
+               .coding = InputStream::coding_of(path),
+               .skip = static_cast<std::int64_t>(stored.voxel_offset),
+               .big_endian = stored.big_endian};
+  header.files.insert(header.files.begin(), path);
+  if (NIFTI_VERSION(stored.fields) != 0 && NIFTI_ONEFILE(stored.fields)) {
+    run.skip = std::max<std::int64_t>(run.skip, stored.fields.sizeof_hdr + 4);
   } else {  // Bare voxels may start with any bytes, so here only the name tells of compression.
     run.file = header.files.emplace_back(partner_file(path, ".img"));
     run.coding = lower_case(run.file.extension().string()) == ".gz" ? InputStream::Coding::deflate
@@ -252,8 +281,7 @@ ImageSource open_nifti(const fs::path& path) {
 }
 
 ImageSource describe_nifti(const NiftiBytes& bytes, const fs::path& name) {
-  auto raw = std::bit_cast<nifti_1_header>(bytes);
-  return read_fields(raw, name);
+  return read_fields(parse_nifti_header(std::string(bytes.begin(), bytes.end()), name), name);
 }
 
 std::string nifti_preamble(const ImageHeader& header) {

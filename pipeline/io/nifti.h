@@ -7,7 +7,7 @@
 
 namespace ninefold::io {
 
-/// NIfTI-1 or Analyze 7.5, given the file that holds the header.
+/// NIfTI-1, NIfTI-2 or Analyze 7.5, given the file that holds the header.
 ImageSource open_nifti(const std::filesystem::path& path);
 
 /// The same for a header in memory, with no way to the voxels.

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <span>
 
-#include "pipeline/io/compression.h"
 #include "pipeline/io/grids.h"
+#include "pipeline/io/input_stream.h"
 #include "pipeline/io/refuse.h"
 
 namespace ninefold::io {

@@ -23,11 +23,11 @@ template <typename... Values>
   throw InputError(path.string() + ": the file is damaged: " + cause + ". Copy or export it again");
 }
 
-[[noreturn]] inline void refuse_non_scalar(const std::filesystem::path& path,
-                                           const std::string& what) {
-  throw InputError(path.string() + ": it holds " + what +
-                   ", where one real number a voxel is needed. Save one component, or the "
-                   "magnitude, as an image of its own");
+/// Why an image that holds `what` is not read.
+inline std::string not_scalar(const std::string& what) {
+  return "it holds " + what +
+         ", where one real number a voxel is needed. Save one component, or the magnitude, as an "
+         "image of its own";
 }
 
 /// `type` is the name of an ITK transform.
@@ -43,6 +43,14 @@ inline void refuse_if_warp(std::string_view type, const std::filesystem::path& p
 inline Note warning(std::string code, const std::filesystem::path& path,
                     const std::string& message) {
   return {.code = std::move(code), .message = path.string() + ": " + message};
+}
+
+/// `cause` says what the file lacks, and `placement` what is assumed in its stead.
+inline Note no_orientation(const std::filesystem::path& path, std::string_view cause,
+                           std::string_view placement) {
+  return warning(
+      "no_orientation", path,
+      std::format("{}, so left and right are unknown. It is placed as {}", cause, placement));
 }
 
 }  // namespace ninefold::io

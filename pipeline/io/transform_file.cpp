@@ -1,9 +1,11 @@
 #include "pipeline/io/transform_file.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <utility>
 
+#include "pipeline/io/foreign_transforms.h"
 #include "pipeline/io/grids.h"
 #include "pipeline/io/itk_module.h"
 #include "pipeline/io/output_file.h"
@@ -16,33 +18,34 @@ namespace {
 
 namespace fs = std::filesystem;
 using enum TransformFormat;
-using Label = std::pair<std::string_view, TransformFormat>;
 
 constexpr std::size_t kMaxTextBytes = 1 << 20;
 
-constexpr std::array<Label, 6> kPrefixes = {{{"itk:", itk_text},
-                                             {"fsl:", fsl},
-                                             {"niftyreg:", niftyreg},
-                                             {"greedy:", niftyreg},
-                                             {"lta:", freesurfer},
-                                             {"afni:", afni}}};
-constexpr std::array<Label, 10> kSuffixes = {{{".tfm", itk_text},
-                                              {".itk.txt", itk_text},
-                                              {".itk.mat", itk_binary},
-                                              {".h5", itk_hdf5},
-                                              {".hdf5", itk_hdf5},
-                                              {".fsl.mat", fsl},
-                                              {".niftyreg.txt", niftyreg},
-                                              {".greedy.mat", niftyreg},
-                                              {".lta", freesurfer},
-                                              {".1d", afni}}};
+/// How a name picks a format. The list is in the order of TransformFormat.
+struct TransformNaming {
+  TransformFormat format;
+  std::string_view title;
+  std::string_view prefixes;
+  std::string_view endings;  ///< The first is the one that messages offer.
+};
+constexpr auto kTransformFormats = std::to_array<TransformNaming>({
+    {itk_text, "ITK text", "itk:", ".tfm .itk.txt"},
+    {itk_binary, "ITK binary", "", ".itk.mat"},
+    {itk_hdf5, "ITK HDF5", "", ".h5 .hdf5"},
+    {fsl, "FSL", "fsl:", ".fsl.mat"},
+    {niftyreg, "NiftyReg or greedy", "niftyreg: greedy:", ".niftyreg.txt .greedy.mat"},
+    {freesurfer, "FreeSurfer LTA", "lta:", ".lta"},
+    {afni, "AFNI", "afni:", ".1D"},
+});
 
 bool is_itk(TransformFormat format) { return format <= itk_hdf5; }
 
-std::optional<Label> prefix_of(std::string_view name) {
-  for (const Label& prefix : kPrefixes) {
-    if (lower_case(name).starts_with(prefix.first)) {
-      return prefix;
+std::optional<std::pair<std::string_view, TransformFormat>> prefix_of(std::string_view name) {
+  for (const TransformNaming& naming : kTransformFormats) {
+    for (const std::string_view prefix : split(naming.prefixes)) {
+      if (lower_case(name).starts_with(prefix)) {
+        return std::pair(prefix, naming.format);
+      }
     }
   }
   return std::nullopt;
@@ -54,22 +57,28 @@ std::optional<TransformFormat> stated_format(std::string_view name) {
   if (prefix && (prefix->second != itk_text || lower.ends_with(".mat"))) {
     return prefix->second == itk_text ? itk_binary : prefix->second;
   }
-  for (const auto& [suffix, format] : kSuffixes) {
-    if (lower.ends_with(suffix) && (!prefix || is_itk(format))) {
-      return format;
+  for (const TransformNaming& naming : kTransformFormats) {
+    for (const std::string_view ending : split(naming.endings)) {
+      if (lower.ends_with(lower_case(ending)) && (!prefix || is_itk(naming.format))) {
+        return naming.format;
+      }
     }
   }
   return prefix ? std::optional(itk_text) : std::nullopt;
 }
 
-/// FSL's millimetres: voxels times their size, with x reversed in a right-handed image.
-Affine fsl_from_world(const Grid& grid) {
-  Affine fsl_from_index(Eigen::Scaling(grid.spacing_mm()));
-  if (grid.world_from_index.linear().determinant() > 0) {
-    fsl_from_index(0, 3) = static_cast<double>(grid.size[0] - 1) * fsl_from_index(0, 0);
-    fsl_from_index(0, 0) *= -1;
+Affine fsl_from_world(const Grid& grid, const FslView& view, std::string_view role,
+                      const fs::path& path) {
+  if (!view.known) {
+    refuse(path,
+           "FSL reads no DICOM, and its matrices depend on the order of the voxels, which each "
+           "converter chooses. Give the NIfTI copy that FSL uses as the {0} image. A .tfm fits "
+           "both, and `ninefold convert` with that copy as --{0} makes the matrix from it",
+           role);
   }
-  return fsl_from_index * grid.world_from_index.inverse();
+  const Affine of_grid =
+      fsl_frame(grid.spacing_mm(), grid.size[0], handedness_of(grid.world_from_index));
+  return view.fsl_from_index.value_or(of_grid) * grid.world_from_index.inverse();
 }
 
 /// AFNI turns an oblique grid about its first voxel until it is square to the world's axes.
@@ -101,8 +110,11 @@ Coordinates coordinates_of(TransformFormat format, const ImagePair& images, cons
     return {};
   }
   const auto [fixed, moving] = both_grids(images, format, path);
-  const auto from_world = format == fsl ? fsl_from_world : afni_from_world;
-  return {.fixed_from_world = from_world(fixed), .moving_from_world = from_world(moving)};
+  if (format == afni) {
+    return {afni_from_world(fixed), afni_from_world(moving)};
+  }
+  return {fsl_from_world(fixed, images.fixed_fsl, "fixed", path),
+          fsl_from_world(moving, images.moving_fsl, "moving", path)};
 }
 
 Affine parse_bare_matrix(std::string_view text, TransformFormat format, const ImagePair& images,
@@ -110,7 +122,7 @@ Affine parse_bare_matrix(std::string_view text, TransformFormat format, const Im
   if (format == afni && text.find("3dAllineate parameters") != std::string_view::npos) {
     refuse(path, "it holds AFNI's parameters, not a matrix. Use the file from -1Dmatrix_save");
   }
-  const Affine stored = parse_matrix(text, path);
+  const Affine stored = parse_matrix(text, format == afni ? 3 : 4, path);
   const auto [fixed, moving] = coordinates_of(format, images, path);
   return moving.inverse() * (format == fsl ? stored.inverse() : stored) * fixed;
 }
@@ -121,10 +133,19 @@ void require_invertible(const Affine& matrix, const fs::path& path) {
       !matrix.inverse().matrix().allFinite()) {
     refuse(path, "its matrix is singular or not finite, so it is no transform between volumes");
   }
+  constexpr double kWidestScale = 1e7;  // Microns taken for metres are within it.
+  const Vector3 scales = matrix.linear().colwise().norm();
+  if (scales.minCoeff() < 1 / kWidestScale || scales.maxCoeff() > kWidestScale) {
+    refuse(path,
+           "its matrix is as good as singular: it scales lengths by {:.3g} to {:.3g}, as a "
+           "registration that has collapsed does",
+           scales.minCoeff(), scales.maxCoeff());
+  }
 }
 
 TransformFile parse_text(std::string_view bytes, std::optional<TransformFormat> stated,
                          const ImagePair& images, const fs::path& path) {
+  refuse_foreign_transform(bytes, path);
   const std::string text = clean_text(bytes, path);
   if (trim(text).empty()) {
     refuse_damaged(path, "it is empty");
@@ -132,11 +153,12 @@ TransformFile parse_text(std::string_view bytes, std::optional<TransformFormat> 
   if (is_itk_text(text)) {
     return {.moving_from_fixed = itk_matrix(parse_itk_text(text, path), path), .images = {}};
   }
-  if (stated == freesurfer || is_lta(text)) {
+  if (is_lta(text) || (stated == freesurfer && !is_foreign_transform(text))) {
     return parse_lta(text, path);
   }
+  refuse_foreign_transform(text, path);
   if (!stated || is_itk(*stated)) {
-    parse_matrix(text, path);
+    parse_matrix(text, 3, path);
     refuse(path,
            "a bare matrix does not say whose it is, and each tool means something else by "
            "it. Name it as fsl:{0}, niftyreg:{0}, greedy:{0} or afni:{0}",
@@ -164,9 +186,29 @@ std::optional<TransformFormat> binary_format(std::string_view bytes) {
 }  // namespace
 
 std::string_view format_name(TransformFormat format) {
-  constexpr std::array<std::string_view, 7> kNames = {
-      "ITK text", "ITK binary", "ITK HDF5", "FSL", "NiftyReg or greedy", "FreeSurfer LTA", "AFNI"};
-  return kNames.at(static_cast<std::size_t>(format));
+  return kTransformFormats.at(static_cast<std::size_t>(format)).title;
+}
+
+void ImagePair::set_fixed(const ImageHeader& header, const fs::path& path) {
+  fixed = header.grid;
+  fixed_path = path;
+  fixed_fsl = header.fsl;
+}
+
+void ImagePair::set_moving(const ImageHeader& header, const fs::path& path) {
+  moving = header.grid;
+  moving_path = path;
+  moving_fsl = header.fsl;
+}
+
+ImagePair ImagePair::swapped() const {
+  return {moving, fixed, moving_path, fixed_path, moving_fsl, fixed_fsl};
+}
+
+ImagePair ImagePair::or_else(const ImagePair& other) const {
+  const ImagePair& one = fixed ? *this : other;
+  const ImagePair& two = moving ? *this : other;
+  return {one.fixed, two.moving, one.fixed_path, two.moving_path, one.fixed_fsl, two.moving_fsl};
 }
 
 fs::path transform_path(std::string_view name) {
@@ -178,11 +220,31 @@ TransformFormat check_transform_name(std::string_view name) {
   if (const auto format = stated_format(name)) {
     return *format;
   }
+  std::string endings;
+  std::string prefixed;
+  for (const TransformNaming& naming : kTransformFormats) {
+    endings += std::format(" {},", split(naming.endings).front());
+    for (const std::string_view prefix : split(naming.prefixes)) {
+      prefixed += std::format("{} {}{}", prefixed.empty() ? "" : ",", prefix, name);
+    }
+  }
   refuse(name,
-         "the name does not say which transform format to write. End it with .tfm, .h5, "
-         ".itk.mat, .fsl.mat, .niftyreg.txt, .lta or .1D, or give it as itk:{0}, fsl:{0}, "
-         "niftyreg:{0}, greedy:{0} or afni:{0}",
-         name);
+         "the name does not say which transform format to write. End it with one of{} or give it "
+         "as one of{}",
+         endings, prefixed);
+}
+
+TransformFormat check_transform_name(std::string_view name, const ImagePair& images) {
+  const TransformFormat format = check_transform_name(name);
+  if (depends_on_images(name)) {
+    coordinates_of(format, images, transform_path(name));
+  }
+  return format;
+}
+
+bool depends_on_images(std::string_view name) {
+  const auto format = stated_format(name);
+  return format == fsl || format == afni;
 }
 
 bool is_transform(std::string_view name) {
@@ -194,7 +256,8 @@ bool is_transform(std::string_view name) {
     return false;
   }
   const std::string start = read_start(name, 1024);
-  return binary_format(start) == itk_binary || is_itk_text(start) || is_lta(start);
+  return binary_format(start) == itk_binary || is_itk_text(start) || is_lta(start) ||
+         is_foreign_transform(start);
 }
 
 TransformFile parse_transform(std::string_view bytes, std::optional<TransformFormat> stated,
@@ -222,15 +285,28 @@ TransformFile read_transform(std::string_view name, const ImagePair& images) {
   } else {
     file = parse_transform(bytes, stated_format(name), images, path);
   }
-  if (images.fixed) {
-    file.images.fixed = images.fixed;
-    file.images.fixed_path = images.fixed_path;
-  }
-  if (images.moving) {
-    file.images.moving = images.moving;
-    file.images.moving_path = images.moving_path;
-  }
+  file.images = images.or_else(file.images);
   return file;
+}
+
+Affine read_joined(std::span<const ChainLink> links, const ImagePair& ends) {
+  // The images between the links cancel out, so the fixed one may stand in for them all.
+  ImagePair inner = ends;
+  inner.moving = ends.fixed;
+  inner.moving_fsl = ends.fixed_fsl;
+  Affine moving_from_fixed = Affine::Identity();
+  for (const ChainLink& link : links) {
+    if (stated_format(link.name) != stated_format(links.front().name)) {
+      refuse(transform_path(link.name),
+             "FSL and AFNI matrices cannot share a chain, since the image between them is unknown. "
+             "Turn each into a .tfm with `ninefold convert` first");
+    }
+    const ImagePair& images = &link == &links.back() ? ends : inner;
+    const Affine step =
+        read_transform(link.name, link.inverse ? images.swapped() : images).moving_from_fixed;
+    moving_from_fixed = (link.inverse ? step.inverse() : step) * moving_from_fixed;
+  }
+  return moving_from_fixed;
 }
 
 void write_transform(std::string_view name, const Affine& moving_from_fixed,

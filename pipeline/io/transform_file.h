@@ -3,10 +3,12 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "ninefold/geometry.h"
+#include "pipeline/io/image_file.h"
 
 // A transform's `name` is a path, with or without a prefix that gives its format: `itk:`, `fsl:`,
 // `niftyreg:`, `greedy:`, `lta:` or `afni:`. Every matrix here is moving from fixed, in LPS mm.
@@ -32,6 +34,14 @@ struct ImagePair {
   std::optional<Grid> moving;
   std::filesystem::path fixed_path;  ///< Only to be quoted in a FreeSurfer file.
   std::filesystem::path moving_path;
+  FslView fixed_fsl = {};
+  FslView moving_fsl = {};
+
+  void set_fixed(const ImageHeader& header, const std::filesystem::path& path);
+  void set_moving(const ImageHeader& header, const std::filesystem::path& path);
+  [[nodiscard]] ImagePair swapped() const;
+  /// With `other`'s images where this has none.
+  [[nodiscard]] ImagePair or_else(const ImagePair& other) const;
 };
 
 struct TransformFile {
@@ -47,11 +57,24 @@ std::filesystem::path transform_path(std::string_view name);
 /// does not settle it.
 TransformFormat check_transform_name(std::string_view name);
 
+/// The same, and throws InputError unless a file of that format can be written for `images`.
+TransformFormat check_transform_name(std::string_view name, const ImagePair& images);
+
 /// Whether the name, or else the file's start, is that of a transform rather than an image.
 bool is_transform(std::string_view name);
 
 /// Throws InputError for a file that is damaged, ambiguous, not linear or not invertible.
 TransformFile read_transform(std::string_view name, const ImagePair& images = {});
+
+struct ChainLink {
+  std::string name;
+  bool inverse = false;
+};
+/// Whether the name is that of an FSL or AFNI matrix.
+bool depends_on_images(std::string_view name);
+/// The product of successive FSL or AFNI matrices, as those tools compose them. Only the images at
+/// the two `ends` count. The link nearest the fixed one comes first.
+Affine read_joined(std::span<const ChainLink> links, const ImagePair& ends);
 
 /// The file appears whole or not at all.
 void write_transform(std::string_view name, const Affine& moving_from_fixed,

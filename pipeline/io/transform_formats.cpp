@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/replace.hpp>
 #include <map>
 #include <span>
 
@@ -16,11 +17,12 @@ namespace {
 namespace fs = std::filesystem;
 using RowMajor3 = Eigen::Matrix<double, 3, 3, Eigen::RowMajor>;
 
-/// The lines that hold something, without their comments.
+/// The lines that hold something, without their comments or a Markdown fence.
 std::vector<std::string_view> content_lines(std::string_view text) {
   std::vector<std::string_view> lines;
   for (const std::string_view line : split(text, "\n")) {
-    if (const auto content = trim(line.substr(0, line.find('#'))); !content.empty()) {
+    if (const auto content = trim(line.substr(0, line.find('#')));
+        !content.empty() && !content.starts_with("```")) {
       lines.push_back(content);
     }
   }
@@ -58,6 +60,63 @@ Affine matrix_from_rows(const std::vector<double>& numbers, const fs::path& path
   Affine matrix = Affine::Identity();
   matrix.affine() = Eigen::Matrix<double, 3, 4, Eigen::RowMajor>(numbers.data());
   return matrix;
+}
+
+std::ptrdiff_t digit_count(std::string_view number) {
+  return std::ranges::count_if(number.substr(0, number.find_first_of("eE")),
+                               [](char letter) { return letter >= '0' && letter <= '9'; });
+}
+
+/// Text may end without a line end, but not in a number that has far fewer digits than the two of
+/// its kind before it, which are `stride` words apart.
+void refuse_cut_number(std::string_view text, std::size_t stride, const fs::path& path) {
+  constexpr std::ptrdiff_t kUsualSpread = 3;
+  const std::vector<std::string_view> words = split(text);
+  if (words.size() <= 2 * stride || !text.ends_with(words.back()) || words.back() == "0") {
+    return;
+  }
+  const auto digits = [&](std::size_t back) {
+    const std::string_view word = words[words.size() - 1 - back];
+    return to_number(word) ? digit_count(word) : 0;
+  };
+  if (digits(0) > 0 && digits(0) + kUsualSpread < std::min(digits(stride), digits(2 * stride))) {
+    refuse(path,
+           "it seems truncated: it ends without a line end, in a number ({}) with fewer digits "
+           "than those before it. Copy it again, or add a line end if it is whole",
+           excerpt(words.back()));
+  }
+}
+
+/// A spreadsheet puts commas, semicolons or tabs between the cells, and with the last two may write
+/// decimal commas.
+std::vector<std::string> plain_rows(std::string_view text, const fs::path& path) {
+  std::vector<std::string> rows;
+  for (const std::string_view line : content_lines(text)) {
+    std::string& row =
+        rows.emplace_back(boost::algorithm::replace_all_copy(std::string(line), "\u00a0", " "));
+    std::ranges::replace_if(row, [](char letter) { return letter == ';' || letter == '"'; }, ' ');
+  }
+  bool commas_part = false;
+  bool points = false;
+  bool surely_decimal = false;
+  std::string with_comma;
+  for (const std::string& row : rows) {
+    for (const std::string_view word : split(row)) {
+      const auto commas = std::ranges::count(word, ',');
+      commas_part = commas_part || commas > 1 || word.ends_with(',');
+      points = points || word.find('.') != std::string_view::npos;
+      surely_decimal = surely_decimal || (commas == 1 && !may_group_thousands(word));
+      with_comma = commas == 1 ? word : with_comma;
+    }
+  }
+  if (!commas_part && !with_comma.empty() && (points || !surely_decimal)) {
+    refuse(path, "the comma in '{}' may mark decimals or thousands. Write numbers such as -1234.5",
+           excerpt(with_comma));
+  }
+  for (std::string& row : rows) {
+    std::ranges::replace(row, ',', commas_part ? ' ' : '.');
+  }
+  return rows;
 }
 
 Affine record_matrix(const ItkRecord& record, const fs::path& path) {
@@ -133,6 +192,7 @@ bool is_itk_text(std::string_view text) {
 // ITK's own reader stops at a byte-order mark, depends on the locale, and takes a list that is cut
 // short or has decimal commas for a shorter list.
 std::vector<ItkRecord> parse_itk_text(std::string_view text, const fs::path& path) {
+  refuse_cut_number(text, 1, path);
   std::vector<ItkRecord> records;
   for (const std::string_view line : content_lines(text)) {
     const auto [key, value] = key_and_value(line, ':');
@@ -191,6 +251,7 @@ bool is_lta(std::string_view text) {
 }
 
 TransformFile parse_lta(std::string_view text, const fs::path& path) {
+  refuse_cut_number(text, 1, path);
   Fields head;
   Fields source;
   Fields destination;
@@ -241,15 +302,22 @@ std::string lta_text(const Affine& moving_from_fixed, const ImagePair& images) {
          lta_volume("dst", images.fixed.value(), images.fixed_path);
 }
 
-Affine parse_matrix(std::string_view text, const fs::path& path) {
+Affine parse_matrix(std::string_view text, int least_rows, const fs::path& path) {
   std::vector<double> numbers;
-  for (const std::string_view line : content_lines(text)) {
+  for (const std::string& line : plain_rows(text, path)) {
     const std::vector<double> row = to_numbers(line, path);
     if (row.size() % 4 != 0) {
-      refuse(path, "the line '{}' has {} numbers, where a row of a matrix has 4", excerpt(line),
-             row.size());
+      refuse(path,
+             "the line '{}' has {} numbers, where a row of a matrix has 4. It may be truncated",
+             excerpt(line), row.size());
     }
     numbers.insert(numbers.end(), row.begin(), row.end());
+  }
+  if (numbers.size() == 12 && least_rows == 4) {
+    refuse_damaged(path, "it is truncated, with three of its matrix's four rows");
+  }
+  if (numbers.size() == 12) {
+    refuse_cut_number(text, 4, path);
   }
   return matrix_from_rows(numbers, path);
 }

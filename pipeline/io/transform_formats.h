@@ -30,8 +30,8 @@ TransformFile parse_lta(std::string_view text, const std::filesystem::path& path
 /// `images` must hold both grids.
 std::string lta_text(const Affine& moving_from_fixed, const ImagePair& images);
 
-/// Twelve or sixteen numbers by rows, after any comments.
-Affine parse_matrix(std::string_view text, const std::filesystem::path& path);
+/// Four rows, or `least_rows`, after any comments. A spreadsheet may have saved them.
+Affine parse_matrix(std::string_view text, int least_rows, const std::filesystem::path& path);
 /// The first `rows` rows, with `separator` between them and a new line at the end.
 std::string matrix_text(const Affine& matrix, int rows, char separator);
 

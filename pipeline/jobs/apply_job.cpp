@@ -150,8 +150,10 @@ std::optional<io::StoredImage> apply_to_image(const ApplyJob& job,
   const io::ImageHeader& header = opened.header();
   inputs.note(header);
   io::ImagePair usual;
-  usual.fixed = reference ? std::optional(reference->grid) : std::nullopt;
-  usual.moving = header.grid;
+  if (reference) {
+    usual.set_fixed(*reference, {});
+  }
+  usual.set_moving(header, {});
   const Affine moving_from_fixed = read_chain(job.chain, usual, inputs);
   const io::ImageHeader target = target_of(job, header, reference, moving_from_fixed);
   const Gradients gradients = turned_gradients(job, header, moving_from_fixed, inputs);
@@ -215,12 +217,10 @@ io::ImageHeader Inputs::header(const ImageFile& file) {
 io::ImagePair Inputs::grids(const OriginalImages& originals) {
   io::ImagePair images;
   if (originals.fixed) {
-    images.fixed = header(*originals.fixed).grid;
-    images.fixed_path = originals.fixed->path;
+    images.set_fixed(header(*originals.fixed), originals.fixed->path);
   }
   if (originals.moving) {
-    images.moving = header(*originals.moving).grid;
-    images.moving_path = originals.moving->path;
+    images.set_moving(header(*originals.moving), originals.moving->path);
   }
   return images;
 }
@@ -236,24 +236,31 @@ void Inputs::check_output(const std::filesystem::path& output) const {
 
 Affine read_chain(const Chain& chain, const io::ImagePair& usual, Inputs& inputs) {
   io::ImagePair images = inputs.grids(chain.originals);
-  if (chain.links.size() == 1 && !chain.inverse && !chain.links[0].inverse) {
-    images.fixed = images.fixed ? images.fixed : usual.fixed;
-    images.moving = images.moving ? images.moving : usual.moving;
+  const auto depends = [](const Link& link) { return io::depends_on_images(link.name); };
+  const auto dependent = std::ranges::count_if(chain.links, depends);
+  const bool forward = !chain.inverse && (chain.links.size() != 1 || !chain.links[0].inverse);
+  if (forward && dependent == std::ssize(chain.links)) {
+    images = images.or_else(usual);
   }
   Affine moving_from_fixed = Affine::Identity();
-  int dependent = 0;
-  for (const Link& link : chain.links) {
-    const io::TransformFile file =
-        link.matrix ? io::TransformFile{*link.matrix, {}, {}} : inputs.transform(link.name, images);
-    const Affine& step = file.moving_from_fixed;
-    moving_from_fixed = (link.inverse ? step.inverse() : step) * moving_from_fixed;
-    const bool depends =
-        file.format == io::TransformFormat::fsl || file.format == io::TransformFormat::afni;
-    if (depends && ++dependent == 2) {
-      inputs.warn(io::warning("shared_images", io::transform_path(link.name),
-                              "every FSL or AFNI matrix of the chain is read with the same --fixed "
-                              "and --moving. If they relate other images, turn each into a .tfm "
-                              "with `ninefold convert` first"));
+  for (auto link = chain.links.begin(); link != chain.links.end();) {
+    if (dependent > 1 && depends(*link)) {
+      std::vector<io::ChainLink> joined;
+      for (; link != chain.links.end() && depends(*link); ++link) {
+        inputs.add(io::transform_path(link->name));
+        joined.push_back({link->name, link->inverse});
+      }
+      if (std::ssize(joined) < dependent) {
+        io::refuse(io::transform_path(joined.back().name),
+                   "the chain's FSL or AFNI matrices do not follow one another, so each has images "
+                   "of its own. Turn each into a .tfm with `ninefold convert` first");
+      }
+      moving_from_fixed = io::read_joined(joined, images) * moving_from_fixed;
+    } else {
+      const Affine step =
+          link->matrix ? *link->matrix : inputs.transform(link->name, images).moving_from_fixed;
+      moving_from_fixed = (link->inverse ? step.inverse() : step) * moving_from_fixed;
+      ++link;
     }
   }
   return chain.inverse ? moving_from_fixed.inverse() : moving_from_fixed;
@@ -279,7 +286,9 @@ Applied run_apply(const ApplyJob& job, Devices& devices, const Monitor& monitor)
       return;
     }
     io::ImagePair usual;
-    usual.fixed = reference ? std::optional(reference->grid) : std::nullopt;
+    if (reference) {
+      usual.set_fixed(*reference, {});
+    }
     const Affine moving_from_fixed = read_chain(job.chain, usual, inputs);
     inputs.add(job.input.path);
     inputs.check_output(job.output);
@@ -296,8 +305,7 @@ std::vector<Note> run_convert(const ConvertJob& job) {
   inputs.check_output(io::transform_path(job.output));
   if (job.inverse) {
     file.moving_from_fixed = file.moving_from_fixed.inverse();
-    std::swap(file.images.fixed, file.images.moving);
-    std::swap(file.images.fixed_path, file.images.moving_path);
+    file.images = file.images.swapped();
   }
   io::write_transform(job.output, file.moving_from_fixed, file.images);
   return inputs.warnings();

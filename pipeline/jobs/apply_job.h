@@ -51,7 +51,7 @@ struct Chain {
   OriginalImages originals;
 };
 
-/// `usual` are the images that a single forward transform is taken to relate.
+/// `usual` are the images that a forward chain of FSL or AFNI matrices alone is taken to relate.
 Affine read_chain(const Chain& chain, const io::ImagePair& usual, Inputs& inputs);
 
 struct ApplyJob {

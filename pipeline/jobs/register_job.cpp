@@ -70,11 +70,6 @@ Options options_for(const RegisterJob& job) {
   return options;
 }
 
-io::ImagePair image_pair(const report::Record& record) {
-  return {record.fixed.image.grid(), record.moving.image.grid(), record.fixed.path,
-          record.moving.path};
-}
-
 /// The frame of a scan that was registered, on another grid.
 io::StoredImage resampled_frame(Backend& backend, const Image& image, const io::ImageHeader& header,
                                 io::ImageHeader reference, const Affine& moving_from_fixed) {
@@ -123,6 +118,13 @@ void write_copies(const Paths& paths, std::string_view content) {
 
 }  // namespace
 
+io::ImagePair ComputedJob::images() const {
+  io::ImagePair pair;
+  pair.set_fixed(fixed_header, record.fixed.path);
+  pair.set_moving(moving_header, record.moving.path);
+  return pair;
+}
+
 void Outputs::add_standard(const std::filesystem::path& folder) {
   check_result_folder(folder);
   transforms.push_back("itk:" + (folder / "transform.tfm").string());
@@ -170,9 +172,11 @@ ComputedJob compute_job(const RegisterJob& job, Backend& backend, const ReadySca
   for (const auto& path : job.outputs.images) {
     io::check_image_name(path, computed.fixed_header.grid);
   }
+  for (const std::string& name : job.outputs.transforms) {
+    io::check_transform_name(name, computed.images());
+  }
   if (job.init) {
-    record.options.model.start =
-        io::read_transform(*job.init, image_pair(record)).moving_from_fixed;
+    record.options.model.start = io::read_transform(*job.init, computed.images()).moving_from_fixed;
   }
 
   Result& result = record.result;
@@ -230,7 +234,7 @@ report::Record write_job(const Outputs& outputs, const ComputedJob& computed, in
   }
   files.gather([&] {
     for (const std::string& name : outputs.transforms) {
-      io::write_transform(name, record.result.moving_from_fixed, image_pair(record));
+      io::write_transform(name, record.result.moving_from_fixed, computed.images());
     }
   });
   std::ranges::for_each(writers, &std::future<void>::get);

@@ -8,6 +8,7 @@
 
 #include "pipeline/devices.h"
 #include "pipeline/io/output_file.h"
+#include "pipeline/io/transform_file.h"
 #include "pipeline/jobs/scan_file.h"
 
 // One registration, from files to files. `run_job` is the whole of it. A cohort calls the steps
@@ -49,6 +50,8 @@ struct ComputedJob {
   Image moving_with_gaps;
   /// The images to write, which `run_job` does not return.
   std::vector<std::pair<std::filesystem::path, io::StoredImage>> image_files = {};
+
+  [[nodiscard]] io::ImagePair images() const;
 };
 
 /// Throws InputError for what can be refused without reading a scan. The outputs' folders must

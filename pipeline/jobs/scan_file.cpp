@@ -70,7 +70,8 @@ report::Input describe_input(const LoadedScan& loaded) {
                       .path = source.path.string(),
                       .format = loaded.header.format,
                       .mask_path = source.mask.value_or("").string(),
-                      .series = source.read.series.value_or("")};
+                      .series = source.read.series.value_or(""),
+                      .fsl_from_index = loaded.header.fsl.fsl_from_index};
   if (const auto& frame = source.read.frame) {
     input.frame = frame->mean ? "mean" : std::to_string(frame->index);
   }

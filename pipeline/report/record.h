@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "ninefold/image.h"
@@ -17,6 +18,7 @@ struct Input {
   std::string mask_path = {};
   std::string frame = {};
   std::string series = {};
+  std::optional<Affine> fsl_from_index = {};  ///< If FSL goes by a stored header.
 };
 
 /// One finished registration.

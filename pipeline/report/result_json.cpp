@@ -59,6 +59,7 @@ Json input(const Input& scan) {
           {"size", grid.size},
           {"spacing_mm", triple(grid.spacing_mm())},
           {"lps_from_index", rows(grid.world_from_index)},
+          {"fsl_from_index", scan.fsl_from_index ? rows(*scan.fsl_from_index) : Json()},
           {"mask", or_null(scan.mask_path)},
           {"frame", or_null(scan.frame)},
           {"series", or_null(scan.series)}};

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from dicoms import export, planes
 from numpy.linalg import inv
 from numpy.testing import assert_allclose
 from volumes import (
@@ -17,7 +18,9 @@ from volumes import (
     assert_shows,
     blobs,
     from_itk,
+    load,
     matrix,
+    nifti,
     rewrite,
     save,
     save_transform,
@@ -91,6 +94,82 @@ def test_fsl_matrix_maps_scaled_voxels(ninefold, mirrored):
     assert_allclose(np.loadtxt("out.mat"), expected, atol=1e-4)
     ninefold("convert", "fsl:out.mat", "back.fsl.mat", "--inverse", *IMAGES)
     assert_allclose(np.loadtxt("back.fsl.mat"), inv(expected), atol=1e-4)
+
+
+@cases("case", ["no_codes", "microns", "given_spacing", "pixdim"])
+def test_fsl_frame_is_that_of_the_stored_header(ninefold, case):
+    """The two files hold the same voxels in the same place."""
+    sizes, given = np.array([2.0, 3, 4]), []
+    square = Volume(SCAN.voxels, matrix(scale=sizes))
+    save("fixed.nii", square)
+    stored = sizes * {"microns": 1000, "given_spacing": 10}.get(case, 1)
+    code = int(case != "no_codes")
+    image = nifti(Volume(SCAN.voxels, matrix(scale=stored)), code, code * (case != "pixdim"))
+    if case == "microns":
+        image.header.set_xyzt_units("micron")
+    elif case == "given_spacing":
+        given = ["--moving-spacing", "2,3,4"]
+    elif case == "pixdim":
+        image.header.set_zooms(stored := np.ones(3))
+    image.to_filename("moving.nii")
+    ninefold("convert", save_transform("same.tfm", np.eye(4)), "out.fsl.mat", *IMAGES, *given)
+    reverse = matrix(shift=(len(SCAN.voxels) - 1, 0, 0), scale=(-1, 1, 1))
+    moving = matrix(scale=stored) @ (reverse if code else np.eye(4))
+    assert_allclose(np.loadtxt("out.fsl.mat") @ moving, square.ras @ reverse, atol=1e-4)
+
+
+def test_fsl_matrix_needs_the_copy_of_a_dicom_series(refused):
+    images = "--fixed", "fixed.nii", "--moving", export(planes(SCAN))
+    np.savetxt("in.fsl.mat", W)
+    assert "FSL reads no DICOM" in refused("convert", "w.tfm", "out.fsl.mat", *images)
+    assert "FSL reads no DICOM" in refused("convert", "in.fsl.mat", "out.tfm", *images)
+    assert "FSL reads no DICOM" in refused(
+        "register", "moving.nii", "study", "--out-transform", "out.fsl.mat"
+    )
+
+
+@cases("ending", ["fsl.mat", "1D"])
+@cases("inverted", [False, True])
+def test_chain_of_matrices_is_their_product(ninefold, refused, ending, inverted):
+    save("between.nii", blobs((9, 30, 12), mirrored=True))
+    save_transform("a.tfm", matrix((4, 9, -3), (1, 2, -2)))
+    first, second = f"a.{ending}", f"b.{ending}"
+    ninefold("convert", "a.tfm", first, "--fixed", "fixed.nii", "--moving", "between.nii")
+    images = "--fixed", "between.nii", "--moving", "moving.nii"
+    ninefold("convert", "w.tfm", second, *images, *["--inverse"] * inverted)
+    apply = "apply", "moving.nii", "-r", "fixed.nii", "-o", "out.nii"
+    ninefold(*apply, "-t", first, "--inverse-transform" if inverted else "-t", second)
+    found = load("out.nii").voxels
+    ninefold(*apply, "-t", "a.tfm", "-t", "w.tfm")
+    assert_allclose(found, load("out.nii").voxels, atol=1)
+    assert "convert" in refused(*apply, "-t", first, "-t", "w.tfm", "-t", second, *IMAGES)
+
+
+@cases(
+    "text, tool",
+    [
+        ("MNI Transform File\nTransform_Type = Linear;\n", "MINC"),
+        ('// A note\n(Transform "EulerTransform")\n(NumberOfParameters 6)\n', "elastix"),
+        ("bert\n3\n3\n0.15\n1 0 0 0\n0 1 0 0\n0 0 1 0\n0 0 0 1\nround\n", "register.dat"),
+    ],
+)
+def test_other_tools_transforms_are_named(refused, text, tool):
+    Path("theirs").write_text(text)
+    for arguments in ["info theirs", "convert theirs out.tfm", "convert lta:theirs out.tfm"]:
+        assert tool in refused(*arguments.split())
+
+
+def test_corrupt_hdf5_is_refused_in_good_time(ninefold, refused):
+    """An empty object in its heap of strings sends HDF5 round in a circle."""
+    ninefold("convert", "w.tfm", "bad.h5")
+    first = Path("bad.h5").read_bytes().index(b"GCOL") + 16
+    rewrite("bad.h5", lambda raw: raw[:first] + bytes(16) + raw[first + 16 :])
+    assert "bad.h5" in refused("convert", "bad.h5", "out.tfm", timeout=120)
+
+
+def test_collapsed_transform_is_refused(refused):
+    save_transform("tiny.tfm", matrix(scale=1e-15))
+    assert "singular" in refused("register", "moving.nii", "moving.nii", "--init", "tiny.tfm")
 
 
 def test_afni_matrix_ignores_obliquity(ninefold):

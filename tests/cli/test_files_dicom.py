@@ -1,6 +1,7 @@
 """DICOM series that the tests write with pydicom."""
 
 import copy
+import gzip
 import shlex
 import shutil
 import struct
@@ -10,6 +11,7 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
+from dicoms import decimals, export, multiframe, planes, tags
 from pydicom import uid
 from volumes import (
     FLIP,
@@ -19,77 +21,14 @@ from volumes import (
     assert_same,
     assert_shows,
     from_itk,
+    load,
     matrix,
     rewrite,
+    save,
     slope,
 )
 
 cases = pytest.mark.parametrize
-SECRETS = {"PatientName": "Secret^Name", "PatientID": "SecretID", "AccessionNumber": "SecretNumber"}
-
-
-def tags(**values):
-    made = pydicom.Dataset()
-    made.update(values)
-    return made
-
-
-def decimals(values):
-    return [f"{value:.7f}" for value in np.ravel(values)]
-
-
-def planes(volume, number=4, slopes=(1,), **more):
-    lps, series = FLIP @ volume.ras, uid.generate_uid()
-    made = []
-    for k in range(volume.voxels.shape[2]):
-        step = slopes[k % len(slopes)]
-        plane = tags(
-            SOPClassUID=uid.CTImageStorage,
-            Modality="CT",
-            SeriesInstanceUID=series,
-            SeriesNumber=number,
-            SeriesDescription=f"scan {number}",
-            ImagePositionPatient=decimals((lps @ [0, 0, k, 1])[:3]),
-            ImageOrientationPatient=decimals((lps[:3, :2] / volume.spacing[:2]).T),
-            PixelSpacing=decimals(volume.spacing[[1, 0]]),
-            RescaleSlope=step,
-            RescaleIntercept=-100,
-            **SECRETS,
-        )
-        plane.update(more)
-        plane.set_pixel_data(
-            ((volume.voxels[..., k].T + 100) / step).astype("i2"), "MONOCHROME2", 16
-        )
-        made.append(plane)
-    return made
-
-
-def multiframe(made):
-    def item(source, *names):
-        return [tags(**{name: source[name].value for name in names})]
-
-    whole = tags(SOPClassUID=uid.EnhancedCTImageStorage, Modality="CT", **SECRETS)
-    whole.SeriesInstanceUID = made[0].SeriesInstanceUID
-    whole.PerFrameFunctionalGroupsSequence = [
-        tags(
-            PlanePositionSequence=item(plane, "ImagePositionPatient"),
-            PlaneOrientationSequence=item(plane, "ImageOrientationPatient"),
-            PixelValueTransformationSequence=item(plane, "RescaleSlope", "RescaleIntercept"),
-        )
-        for plane in made
-    ]
-    whole.SharedFunctionalGroupsSequence = [
-        tags(PixelMeasuresSequence=item(made[0], "PixelSpacing"))
-    ]
-    whole.set_pixel_data(np.array([plane.pixel_array for plane in made]), "MONOCHROME2", 16)
-    return [whole]
-
-
-def export(made, folder="study", stem="i"):
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    for place, plane in enumerate(made):
-        plane.save_as(f"{folder}/{stem}{place * 7 % 101}", enforce_file_format=True)
-    return folder
 
 
 def encoded(made, syntax):
@@ -227,9 +166,90 @@ def test_preamble_that_looks_like_another_format(ninefold):
     assert_same(as_read(ninefold, export(made) + "/i0")[0], SCAN)
 
 
-def test_emptied_slice_is_known_by_its_name(refused):
-    Path(export(planes(SCAN)), "last.DCM").touch()
-    assert "last.DCM" in refused("info", "study")
+@cases("left", [0, 100, 140])
+def test_a_file_without_identity_is_a_slice_only_if_it_is_named_as_one(ninefold, refused, left):
+    remnant = Path(export(planes(SCAN)), "i7").read_bytes()[:left]
+    Path("study/preview.dcm").write_bytes(remnant)
+    Path("study/notes.dcm").write_text("Not DICOM.\n" * 30)
+    Path("study/index.bin").write_bytes(b"\2\0\0\0" + bytes(range(200)))
+    for name in ["study", "study/i0"]:
+        assert_same(as_read(ninefold, name)[0], SCAN)
+    Path("study/preview.dcm").rename("study/i999")
+    assert "i999" in refused("info", "study")
+
+
+@cases("kind", [uid.RawDataStorage, uid.MRSpectroscopyStorage, "1.3.46.670589.11.0.0.12.2"])
+def test_an_object_with_a_matrix_size_and_no_pixels_is_passed_over(ninefold, kind):
+    made = planes(SCAN)
+    extra = copy.deepcopy(made[0])
+    extra.SOPClassUID = kind
+    del extra.PixelData
+    found, warnings = as_read(ninefold, export([*made, extra]))
+    assert_same(found, SCAN)
+    assert warnings == ""
+
+
+@cases("fault, cause", [("cut", "truncated"), ("unplaced", "position")])
+def test_an_unreadable_series_still_counts_in_the_choice(ninefold, refused, fault, cause):
+    made = planes(SCAN, 5)
+    if fault == "unplaced":
+        for plane in made:
+            del plane.ImagePositionPatient
+    for path in Path(export(made)).iterdir():
+        rewrite(path, lambda raw: raw[:-50] if fault == "cut" else raw)
+    export(planes(SCAN), stem="j")
+    assert "cannot be read" in refused("info", "study")
+    assert cause in refused("info", "study", "--series", 5)
+    assert_same(as_read(ninefold, "study", "--series", 4)[0], SCAN)
+
+
+@cases("kept", [[*range(6), *range(8, 17)], [0, 1, 2, 3, 9, 13, 14, 15, 16], [0, 1, 16]])
+def test_a_hole_is_not_filled(refused, kept):
+    made = planes(SCAN)
+    assert "slices are missing" in refused("info", export([made[k] for k in kept]))
+
+
+def test_gzipped_files_are_read(ninefold):
+    for path in sorted(Path(export(planes(SCAN))).iterdir())[::2]:
+        Path(rewrite(path, gzip.compress)).rename(f"{path}.gz")
+    for name in ["study", "study/i0.gz"]:
+        assert_same(as_read(ninefold, name)[0], SCAN)
+
+
+@cases("bits", [16, 32])
+def test_big_endian_pixels_are_right_or_refused(ninefold, refused, bits):
+    Path("study").mkdir()
+    for k, plane in enumerate(planes(SCAN)):
+        plane.PixelData = plane.pixel_array.astype(f">i{bits // 8}").tobytes()
+        plane.BitsAllocated, plane.BitsStored, plane.HighBit = bits, bits, bits - 1
+        plane.file_meta.TransferSyntaxUID = uid.ExplicitVRBigEndian
+        pydicom.dcmwrite(f"study/{k}", plane, enforce_file_format=True)
+    if bits == 16:
+        assert_same(as_read(ninefold, "study")[0], SCAN)
+    else:
+        assert "big-endian" in refused("info", "study")
+
+
+def test_colours_serve_only_as_a_reference(ninefold, refused):
+    made = planes(SCAN)
+    for plane in made:
+        plane.set_pixel_data(np.zeros((plane.Rows, plane.Columns, 3), "u1"), "RGB", 8)
+    assert "colours" in refused("info", export(made))
+    ninefold("apply", save("scan.nii", SCAN), "--reference", "study", "-o", "out.nii")
+    assert_same(load("out.nii"), SCAN)
+
+
+def test_united_imaging_tiles(ninefold, refused):
+    made = planes(SCAN, ImageType=["ORIGINAL", "PRIMARY", "M", "VFRAME"])
+    pixels = [plane.pixel_array for plane in made] + [0 * made[0].pixel_array] * 3
+    listed = [tags(ImagePositionPatient=plane.ImagePositionPatient) for plane in made]
+    frame = made[0]
+    frame.set_pixel_data(np.block([pixels[k : k + 5] for k in range(0, 20, 5)]), "MONOCHROME2", 16)
+    del frame.ImagePositionPatient
+    frame.private_block(0x65, "Image Private Header", create=True).add_new(0x51, "SQ", listed)
+    assert_same(as_read(ninefold, export([frame]))[0], SCAN)
+    frame.remove_private_tags()
+    assert "United Imaging" in refused("info", export([frame]))
 
 
 def test_cut_multiframe_and_lone_slice_are_refused(refused):

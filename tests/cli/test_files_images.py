@@ -1,6 +1,7 @@
 """Each image format, as it is met in the wild and when it is damaged."""
 
 import gzip
+import re
 import resource
 import shlex
 import struct
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from PIL import Image
+from scipy.io import savemat
 from volumes import (
     FLIP,
     GRID,
@@ -30,6 +32,7 @@ from volumes import (
     save,
     save_transform,
     slope,
+    to_itk,
 )
 
 cases = pytest.mark.parametrize
@@ -73,8 +76,9 @@ def test_missing_half_of_a_pair_is_named(refused, name):
 
 
 @cases("name", ["a.nhdr", "a.mhd"])
-def test_header_saved_by_an_editor(ninefold, name):
-    rewrite(save(name, SCAN), lambda raw: b"\xef\xbb\xbf" + raw.replace(b"\n", b"\r\n").strip())
+@cases("encoding, end", [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")])
+def test_header_saved_by_an_editor(ninefold, name, encoding, end):
+    rewrite(save(name, SCAN), lambda raw: raw.decode().replace("\n", end).strip().encode(encoding))
     assert_same(as_read(ninefold, name)[0], SCAN)
 
 
@@ -115,6 +119,13 @@ def test_files_without_an_orientation_say_so(ninefold):
         found = found._replace(ras=nb.load("as_read.nii").get_sform())
         assert_same(found, Volume(SCAN.voxels, load(name).ras if ras is None else ras))
         assert "left and right" in warnings
+
+
+def test_negative_voxel_size_is_a_dispute(ninefold):
+    rewrite(save("a.nii", SCAN), lambda raw: raw[:83] + bytes([raw[83] | 0x80]) + raw[84:])
+    found, warnings = as_read(ninefold, "a.nii")
+    assert_same(found, SCAN)
+    assert "negative" in warnings
 
 
 def disputed(kind):
@@ -210,11 +221,88 @@ def test_minc2(ninefold, refused):
     assert "truncated" in refused("info", rewrite("a.mnc", lambda raw: raw[:-900]))
 
 
-def test_unread_formats_name_their_converter(refused):
-    nb.Nifti2Image(*SCAN).to_filename("two.nii.gz")
-    Path("one.mnc").write_bytes(b"CDF\1" + bytes(200))
-    assert "NIfTI-2" in refused("info", "two.nii.gz")
-    assert "mincconvert" in refused("info", "one.mnc")
+@cases(
+    "name, start, remedy",
+    [
+        ("a.mnc", b"CDF\1", "mincconvert"),
+        ("a.PAR", b"#", "dcm2niix"),
+        ("a+orig.HEAD", b"t", "3dAFNI"),
+    ],
+)
+def test_unread_formats_name_their_converter(refused, name, start, remedy):
+    Path(name).write_bytes(start + bytes(200))
+    assert remedy in refused("info", name)
+
+
+@cases("order", "<>")
+@cases("kind, name", [(nb.Nifti2Image, "a.nii.gz"), (nb.Nifti2Pair, "a.img")])
+def test_nifti2(ninefold, order, kind, name):
+    image = kind(FRAMES.voxels / 7, FRAMES.ras, kind.header_class(endianness=order), dtype="i2")
+    image.set_qform(FRAMES.ras, 1)
+    image.set_sform(None, 0)
+    image.to_filename(name)
+    assert_same(as_read(ninefold, name)[0], load(name))
+
+
+def test_afni_bucket_is_read_and_a_warp_is_not(ninefold, refused):
+    image = nifti(FRAMES.holding(FRAMES.voxels[:, :, :, None]))
+    image.to_filename("a.nii")
+    assert_same(as_read(ninefold, "a.nii")[0], FRAMES)
+    for intent in 1006, 1007, 2006:
+        image.header["intent_code"] = intent
+        image.to_filename("a.nii")
+        assert "vector" in refused("info", "a.nii")
+
+
+def test_mgh_of_unsigned_shorts_or_without_geometry(ninefold, refused):
+    bright = SCAN.holding(SCAN.voxels.astype("u2") + 40000)
+    save("a.mgh", bright.holding(bright.voxels.view("i2")))
+    rewrite("a.mgh", lambda raw: raw[:23] + b"\x0a" + raw[24:])
+    assert_same(as_read(ninefold, "a.mgh")[0], bright)
+    rewrite("a.mgh", lambda raw: raw[:29] + b"\0" + raw[30:])
+    assert "--spacing" in refused("apply", "a.mgh", "--header-only", "-o", "out.nii")
+    assert "no_orientation" in ninefold("info", "a.mgh").stdout
+
+
+@cases("key", ["mat", "M"])
+@cases("options", [{"format": "4"}, {}, {"do_compression": True}], ids=["v4", "v6", "v7"])
+def test_spm_places_an_analyze_image(ninefold, refused, key, options):
+    nb.AnalyzeImage(*SCAN).to_filename("a.img")
+    from_1 = matrix(scale=(-1 if key == "M" else 1, 1, 1)) @ SCAN.ras @ matrix(shift=(-1, -1, -1))
+    savemat("a.mat", {"note": "text", key: from_1}, **options)
+    found, warnings = as_read(ninefold, "a.img")
+    assert_same(found, SCAN)
+    assert ("left and right" in warnings) == (key == "M")
+    rewrite("a.mat", lambda raw: raw[:-30])
+    assert "a.mat" in refused("info", "a.img")
+    np.savetxt("a.mat", W)  # As FLIRT writes.
+    assert "left and right" in as_read(ninefold, "a.img")[1]
+
+
+@cases("unit, mm", [("micrometres", 1e-3), ("Centimeters", 10), ("µm", 1e-3), ("furlong", None)])
+def test_nrrd_unit_is_known_or_refused(ninefold, refused, unit, mm):
+    name = save_nrrd(SCAN.voxels, "spacings: 2 3 4", f'units: "{unit}" "{unit}" "mm"')
+    if mm:
+        assert as_read(ninefold, name)[0].spacing == pytest.approx([2 * mm, 3 * mm, 4])
+    else:
+        assert unit in refused("apply", name, "--header-only", "-o", "out.nii")
+
+
+def test_no_voxel_size_is_invented(ninefold, refused):
+    rewrite(save("a.mhd", SCAN), lambda raw: re.sub(rb"ElementSpacing.*\n", b"", raw))
+    for name in ["a.mhd", save_nrrd(SCAN.voxels)]:
+        assert "--spacing" in refused("apply", name, "--header-only", "-o", "out.nii")
+        assert as_read(ninefold, name, "--spacing", "2,3,4")[0].spacing == pytest.approx([2, 3, 4])
+
+
+@cases("name", ["a.nii", "a.nrrd", "a.mha"])
+@cases("kind", ["vector", "complex"])
+def test_any_voxels_serve_as_a_reference(ninefold, name, kind):
+    part = to_itk(SCAN.holding(SCAN.voxels.astype("f4")))
+    make = sitk.Compose if kind == "vector" else sitk.RealAndImaginaryToComplex
+    sitk.WriteImage(make(part, part), name)
+    ninefold("apply", save("scan.nii", SCAN), "--reference", name, "-o", "out.nii")
+    assert_same(load("out.nii"), SCAN)
 
 
 def save_tiff(name, voxels, **options):
@@ -246,6 +334,38 @@ def test_folder_of_tiff_slices_is_in_numeric_order(ninefold):
     for k in range(17):
         save_tiff(f"stack/slice{k}.TIF", SCAN.voxels[..., k : k + 1])
     assert_same(as_read(ninefold, "stack", "--spacing", "0.02,0.025,0.1")[0], STACK)
+
+
+@cases(
+    "names, cause",
+    [("s1 s2 s4 s5", "missing"), ("c0z0 c0z1 c1z0 c1z1", "channels"), ("s1 s2 preview", "preview")],
+)
+def test_folder_that_is_not_one_whole_stack_is_refused(refused, names, cause):
+    Path("stack").mkdir()
+    for name in names.split():
+        save_tiff(f"stack/{name}.tif", SCAN.voxels[..., :1])
+    assert cause in refused("info", "stack")
+
+
+def ome(order, planes=""):
+    return f"""<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06">
+        <Image><Pixels DimensionOrder = '{order}' SizeZ="17" SizeT="3" SizeC="1" PhysicalSizeX="20"
+        PhysicalSizeY="25" PhysicalSizeYUnit="&#181;m" PhysicalSizeZ="0.1" PhysicalSizeZUnit="mm"
+        >{planes}</Pixels></Image></OME>"""
+
+
+@cases("order", ["XYZCT", "XYCTZ", "listed"])
+def test_ome_orders_the_pages(ninefold, refused, order):
+    places = [(z, t) for t in range(3) for z in range(17)]
+    places = {"XYZCT": places, "XYCTZ": sorted(places), "listed": places[::-1]}[order]
+    listed = "".join(
+        f'<TiffData IFD="{i}" FirstZ="{z}" FirstT="{t}"/>' for i, (z, t) in enumerate(places)
+    )
+    text = ome("XYZTC", listed) if order == "listed" else ome(order, "<TiffData/>")
+    pages = np.stack([FRAMES.voxels[..., z, t] for z, t in places], -1)
+    found = as_read(ninefold, save_tiff("a.ome.tif", pages, description=text))[0]
+    assert_same(found, STACK.holding(FRAMES.voxels))
+    assert "missing" in refused("info", save_tiff("a.tif", pages[..., :34], description=text))
 
 
 @cases("share", [0.3, 0.5, 0.7, 0.99])

@@ -79,6 +79,22 @@ TEST_F(ImageFileTest, FramesAreChosenOrAveraged) {
   EXPECT_NE(refusal([&] { read(parse_frame("2")); }).find("no frame 2"), std::string::npos);
 }
 
+TEST_F(ImageFileTest, AFaintFirstFrameGivesWayToTheMean) {
+  const StoredImage image = random_image({{21, 19, 17}, random_matrix()}, VoxelType::float32, 3);
+  const std::span<float> all = image.voxels.as<float>();
+  const std::size_t count = all.size() / 3;
+  for (const float faint : {0.0F, 5.0F, NAN}) {
+    std::ranges::fill(all.first(count), faint);
+    write_stored(file("a.nii"), image);
+    const LoadedImage loaded = read_image(file("a.nii"));
+    EXPECT_EQ(loaded.header.warnings.back().code, "mean_frame");
+    for (std::size_t i = 0; i < count; ++i) {
+      const float later = all[count + i] + all[(2 * count) + i];
+      ASSERT_EQ(loaded.image.voxels()[i], std::isnan(faint) ? later / 2 : (faint + later) / 3);
+    }
+  }
+}
+
 TEST_F(ImageFileTest, PaddingAndNanInCtBecomeAir) {
   std::vector<float> voxels(1000, -1000);
   std::fill_n(voxels.begin(), 400, -3024);

@@ -23,6 +23,15 @@ std::string replaced(const std::string& text, char letter, const std::string& by
   return result;
 }
 
+/// ASCII text as Windows saves "Unicode".
+std::string as_utf16(const std::string& text) {
+  std::string wide = "\xFF\xFE";
+  for (const char letter : text) {
+    wide += {letter, '\0'};
+  }
+  return wide;
+}
+
 TEST_F(TextFileTest, AnyTransformSurvivesEveryFormat) {
   std::vector<std::string> names = kTextNames;
   names.insert(names.end(), {"a.h5", "a.itk.mat"});
@@ -55,15 +64,48 @@ TEST_F(TextFileTest, EditorsAndLocalesChangeNothing) {
     for (const std::string& text :
          {replaced(clean, '\n', "\r\n"), replaced(clean, '\n', "\r"), "\xEF\xBB\xBF" + clean,
           replaced(clean, ' ', "\t"), "\n" + replaced(clean, '\n', " \n\n  "),
-          std::string(trim(clean))}) {
+          std::string(trim(clean)), as_utf16(clean), "```\n" + clean + "```\n"}) {
       write_file(file(name), text);
       EXPECT_LT(gap(read_transform(file(name), images).moving_from_fixed, matrix), 1e-9) << text;
     }
-    write_file(file(name), replaced(clean, '.', ","));
-    EXPECT_NE(refusal([&] { read_transform(file(name), images); }).find("not a number"),
-              std::string::npos);
   }
   std::locale::global(usual);
+}
+
+TEST_F(TextFileTest, SpreadsheetsChangeNoMatrix) {
+  const Affine matrix = random_matrix();
+  const std::string name = file("a.niftyreg.txt");
+  write_transform(name, matrix);
+  const std::string clean = read_start(name, 9999);
+  const std::string commas = replaced(clean, '.', ",");
+  for (const std::string& text :
+       {replaced(clean, ' ', ","), replaced(clean, ' ', ", "), commas, replaced(commas, ' ', ";"),
+        replaced(clean, '-', "−"), replaced(clean, ' ', "\u00a0")}) {
+    write_file(name, text);
+    EXPECT_LT(gap(read_transform(name).moving_from_fixed, matrix), 1e-9) << text;
+  }
+  write_file(name, "1 0 0 1,234\n0 1 0 0\n0 0 1 0\n0 0 0 1\n");
+  EXPECT_NE(refusal([&] { read_transform(name); }).find("thousands"), std::string::npos);
+  write_transform(file("a.tfm"), matrix);
+  write_file(file("a.tfm"), replaced(read_start(file("a.tfm"), 9999), '.', ","));
+  EXPECT_NE(refusal([&] { read_transform(file("a.tfm")); }).find("not a number"),
+            std::string::npos);
+}
+
+TEST_F(TextFileTest, ACutTransformIsRightOrRefused) {
+  const Affine matrix = random_matrix();
+  const ImagePair images{random_grid(), random_grid(), {}, {}};
+  for (const std::string& name : kTextNames) {
+    write_transform(file(name), matrix, images);
+    const std::string whole = read_start(file(name), 9999);
+    for (std::size_t kept = 0; kept < whole.size(); ++kept) {
+      write_file(file(name), whole.substr(0, kept));
+      refusal([&] {
+        EXPECT_LT(gap(read_transform(file(name), images).moving_from_fixed, matrix), 1e-6)
+            << whole.substr(0, kept);
+      });
+    }
+  }
 }
 
 TEST_F(TextFileTest, WhatIsNoAffineMatrixIsRefused) {
@@ -100,6 +142,11 @@ TEST(Csv, ReadsWhatSpreadsheetsSave) {
     EXPECT_EQ(table.numbers({"x", "y"}), (std::vector{1.5, -2.0})) << text;
     EXPECT_EQ(table.rows.at(0).cells.at(table.find_column("name").value()), "a b");
   }
+}
+
+TEST(Csv, ReadsUnicodeText) {
+  EXPECT_EQ(parse_csv(as_utf16("x\ty\r\n1,5\t2\r\n"), "a.txt", {"x", "y"}).numbers({"x", "y"}),
+            (std::vector{1.5, 2.0}));
 }
 
 TEST(Csv, NamesTheLineOfWhatIsAmbiguous) {

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _Rows = Sequence[Sequence[float]]
-_Placement = tuple[Sequence[int], _Rows, str]
+_Placement = tuple[Sequence[int], _Rows, str, str, _Rows | None]
 
 version: str
 summary_columns: list[str]

@@ -79,7 +79,13 @@ class Result:
     def save_transform(self, name: FilePath) -> None:
         """The name picks the format, as in t.tfm, t.fsl.mat or fsl:t.mat."""
         fixed, moving = (
-            (scan["size"], scan["lps_from_index"], scan["path"] or "")
+            (
+                scan["size"],
+                scan["lps_from_index"],
+                scan["path"] or "",
+                scan["format"] or "",
+                scan.get("fsl_from_index"),
+            )
             for scan in (self._fields["inputs"][role] for role in ("fixed", "moving"))
         )
         inputs = self._scans.found.files() if self._scans else [fixed[2], moving[2]]

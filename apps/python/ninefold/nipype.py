@@ -113,7 +113,11 @@ class Register(SimpleInterface):
             reasons = " ".join(reason.message for reason in result.reasons)
             raise RuntimeError(f"{inputs.in_file} does not match {inputs.reference}. {reasons}")
 
-        result.save_transform(f"fsl:{files['out_matrix_file']}")
+        formats = [result.to_dict()["inputs"][role]["format"] for role in ("fixed", "moving")]
+        if "DICOM" in formats and not self._given("out_matrix_file"):
+            del files["out_matrix_file"]  # FSL reads no DICOM.
+        else:
+            result.save_transform(f"fsl:{files['out_matrix_file']}")
         result.save_transform(f"itk:{files['out_itk_file']}")
         Path(files["out_json_file"]).write_text(json.dumps(result.to_dict(), indent=2))
         ninefold.apply(

@@ -21,7 +21,7 @@ struct LoadedFile {
 
 /// What a file leaves open.
 struct Reading {
-  /// Of a 4-D file, counted from 0. By default the first, with a warning.
+  /// Of a 4-D file, counted from 0. By default the first, or if that is faint the mean.
   std::optional<std::int64_t> frame = {};
   bool mean_frame = false;                 ///< The mean of all frames instead.
   std::optional<std::string> series = {};  ///< A number or a UID, if a DICOM folder holds several.

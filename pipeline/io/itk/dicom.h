@@ -10,6 +10,17 @@
 
 namespace ninefold::io::itk_side {
 
+/// What tells apart the slices that share a position. They are ranked by its members in turn.
+struct FrameKey {
+  /// Stated numbers that all slices of a volume share, such as its time point or gradient.
+  std::array<double, 13> labels{};
+  /// Stated times and counts, which may differ within a volume.
+  std::vector<double> times;
+  double instance = 0;
+  std::array<double, 4> diffusion{};  ///< The b-value and its direction, which imply no order.
+  auto operator<=>(const FrameKey&) const = default;
+};
+
 /// One plane of pixels: a whole file, a frame of one, or a tile of a mosaic.
 struct DicomSlice {
   Vector3 position_mm = Vector3::Zero();
@@ -20,7 +31,7 @@ struct DicomSlice {
   std::int64_t height = 0;
   std::int64_t first_pixel = 0;  ///< Among the file's decoded pixels.
   Rescale rescale;
-  std::array<double, 4> order{};  ///< Ranks the slices that share a position.
+  FrameKey key;
 };
 
 /// What is kept of a header. Nothing in it tells who the patient is.
@@ -34,11 +45,23 @@ struct DicomFile {
   std::int64_t row_pixels = 0;
   std::int64_t pixel_count = 0;
   double time_step_s = 0;
+  std::int64_t planes = 0;  ///< How many it holds or seems to, read or not. 0 if it is no image.
   bool mosaic = false;
-  bool ancillary = false;  ///< A localizer, a dose or a segmentation.
+  bool ancillary = false;  ///< A localizer, a dose, a segmentation or a picture.
   bool damaged = false;
-  std::string problem;  ///< Why it has no slices, with the remedy.
-  std::vector<DicomSlice> slices;
+  bool maybe_foreign = false;      ///< Too little of it can be read to show that it is DICOM.
+  std::string problem;             ///< Why its pixels cannot be read or placed, with the remedy.
+  std::vector<DicomSlice> slices;  ///< Empty if they cannot be placed.
+
+  [[nodiscard]] bool is_readable() const { return !slices.empty() && problem.empty(); }
+};
+
+/// A slice of a series.
+struct StackedSlice {
+  DicomSlice slice;
+  std::size_t file = 0;
+  double depth_mm = 0;     ///< Along the slices' normal.
+  std::int64_t plane = 0;  ///< Its place in the stack of all frames.
 };
 
 /// Nothing for a file that is not DICOM. Reads no pixels, and throws nothing for bad content.

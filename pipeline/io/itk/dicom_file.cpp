@@ -1,12 +1,15 @@
-#include <gdcmCSAHeader.h>
 #include <gdcmPixmapReader.h>
 #include <gdcmReader.h>
+#include <gdcmUIDs.h>
 
 #include <cmath>
-#include <cstring>
 #include <fstream>
+#include <limits>
+#include <memory>
+#include <sstream>
 
 #include "pipeline/io/itk/dicom.h"
+#include "pipeline/io/itk/dicom_frames.h"
 #include "pipeline/io/itk/dicom_tags.h"
 #include "pipeline/io/refuse.h"
 #include "pipeline/io/text.h"
@@ -14,23 +17,36 @@
 namespace ninefold::io::itk_side {
 namespace {
 
-bool is_scan_class(std::string_view uid) {
-  constexpr std::string_view kStorage = "1.2.840.10008.5.1.4.1.1.";
-  // CT, MR, PET, nuclear medicine and 3-D angiography, with their enhanced forms.
-  return uid.starts_with(kStorage) &&
-         std::ranges::count(split("2 2.1 2.2 4 4.1 4.4 128 128.1 130 20 13.1.1"),
-                            uid.substr(kStorage.size())) > 0;
+/// Not raw data, a report, a presentation state or a maker's own class, which may have a matrix
+/// size and no pixels.
+bool is_image_class(const std::string& uid) {
+  gdcm::UIDs known;
+  const std::string_view name = known.SetFromUID(uid.c_str()) ? known.GetName() : "";
+  return name.find("Image Storage") != std::string_view::npos || name == "RT Dose Storage";
+}
+
+bool is_picture_class(std::string_view uid) {
+  constexpr std::string_view kSecondaryCapture = "1.2.840.10008.5.1.4.1.1.7";
+  return uid == kSecondaryCapture || uid.starts_with(std::string(kSecondaryCapture) + '.');
+}
+
+/// Archives often gzip each file.
+std::unique_ptr<std::istream> open_unpacked(const fs::path& path) {
+  if (InputStream::coding_of(path) == InputStream::Coding::raw) {
+    return std::make_unique<std::ifstream>(path, std::ios::binary);
+  }
+  return std::make_unique<std::istringstream>(
+      InputStream::unpacked_start(path, std::numeric_limits<std::size_t>::max()));
 }
 
 /// GDCM pads pixels that are cut short, so their length is checked here. `in` is at their start.
-bool pixels_are_whole(std::istream& in, const gdcm::TransferSyntax& syntax, double bytes,
-                      const fs::path& path) {
-  const auto size = static_cast<std::streamoff>(fs::file_size(path));
+bool pixels_are_whole(std::istream& in, const gdcm::TransferSyntax& syntax, double bytes) {
   if (syntax.IsEncoded()) {  // The whole data set is deflated, and has its own end mark.
-    return true;
+    return !in.bad();
   }
   if (!syntax.IsEncapsulated()) {
-    return in.good() && bytes <= static_cast<double>(size - in.tellg());
+    const std::streamoff start = in.tellg();
+    return in.seekg(0, std::ios::end) && bytes <= static_cast<double>(in.tellg() - start);
   }
   constexpr std::uint32_t kFragment = 0xe000'fffe;
   std::array<std::uint32_t, 2> tag_and_length{};
@@ -39,116 +55,6 @@ bool pixels_are_whole(std::istream& in, const gdcm::TransferSyntax& syntax, doub
     in.seekg(tag_and_length[1], std::ios::cur);
   }
   return in.good();
-}
-
-std::optional<DicomSlice> read_frame(const FrameTags& tags) {
-  const auto position = tags.numbers(tag::position_group, tag::position);
-  const auto cosines = tags.numbers(tag::orientation_group, tag::orientation);
-  if (position.size() != 3 || cosines.size() != 6) {
-    return std::nullopt;
-  }
-  DicomSlice slice;
-  slice.position_mm = Vector3(position.data());
-  slice.along_row = Vector3(cosines.data()).normalized();
-  const Vector3 normal = slice.along_row.cross(Vector3(&cosines[3]));
-  if (!(normal.norm() > 0.99)) {
-    return std::nullopt;
-  }
-  slice.along_column = normal.normalized().cross(slice.along_row);
-  if (const auto mm = tags.numbers(tag::measures_group, tag::pixel_spacing); mm.size() == 2) {
-    slice.pixel_mm = {mm[1], mm[0]};
-  }
-  slice.width = tags.top.count(tag::columns);
-  slice.height = tags.top.count(tag::rows);
-  const double slope = tags.number(tag::rescale_group, tag::slope, 1);
-  slice.rescale = {.slope = tags.top.number(tag::dose_scaling, slope == 0 ? 1 : slope),
-                   .intercept = tags.number(tag::rescale_group, tag::intercept, 0)};
-  const auto frame_time =
-      static_cast<double>(tags.own.first(tag::content_group).count(tag::temporal_index));
-  slice.order = {tags.top.number(tag::temporal_position, frame_time),
-                 tags.top.number(tag::acquisition_number, 0), tags.top.number(tag::echo_number, 0),
-                 tags.top.number(tag::instance_number, 0)};
-  return slice;
-}
-
-/// Leaves `file` without slices if any frame has no place.
-void read_frames(const Tags& top, std::int64_t count, DicomFile& file) {
-  const std::vector<Tags> groups = top.items(tag::frame_groups);
-  const std::vector<double> offsets = top.numbers(tag::frame_offsets);
-  const double step = top.number(tag::slice_spacing, top.number(tag::slice_thickness, 0));
-  FrameTags tags{.top = top, .shared = top.first(tag::shared_groups), .own = {}};
-  std::vector<DicomSlice> slices;
-  for (std::int64_t i = 0; i < count; ++i) {
-    tags.own = i < std::ssize(groups) ? groups[i] : Tags();
-    auto slice = read_frame(tags);
-    if (!slice) {
-      return;
-    }
-    if (groups.empty()) {  // The older multi-frame kinds place only their first frame.
-      const double depth = i < std::ssize(offsets) ? offsets[i] - offsets[0] : double(i) * step;
-      slice->position_mm += depth * slice->along_row.cross(slice->along_column);
-    }
-    slice->first_pixel = i * slice->width * slice->height;
-    slices.push_back(*slice);
-  }
-  file.slices = std::move(slices);
-  file.time_step_s =
-      tags.number(tag::timing_group, tag::repetition_time, top.number(tag::frame_duration, 0)) /
-      1e3;
-}
-
-/// A field of Siemens' private header, found by its name. GDCM's reader gives up on the whole
-/// header if any field's type code is not what it expects.
-std::vector<double> csa_numbers(std::string_view header, const std::string& name) {
-  constexpr std::size_t kFieldBytes = 84;
-  std::vector<double> numbers;
-  const std::size_t field = header.find(name + '\0');
-  std::array<std::uint32_t, 4> item{};  // The second is the length of the text that follows.
-  for (std::size_t at = field + kFieldBytes;
-       field != std::string_view::npos && numbers.size() < 3 && at + sizeof item < header.size();) {
-    std::memcpy(item.data(), &header[at], sizeof item);
-    const auto values = numbers_in(header.substr(at + sizeof item, item[1]));
-    if (values.empty()) {
-      break;
-    }
-    numbers.push_back(values.front());
-    at += sizeof item + ((std::size_t{item[1]} + 3) / 4 * 4);
-  }
-  return numbers;
-}
-
-/// Siemens tiles a volume's slices in one frame, centred where the first slice is.
-void split_mosaic(const gdcm::DataSet& set, DicomFile& file) {
-  const gdcm::PrivateTag& where = gdcm::CSAHeader::GetCSAImageHeaderInfoTag();
-  const std::string_view header =
-      set.FindDataElement(where) ? bytes_in(set.GetDataElement(where).GetByteValue()) : "";
-  const Tags top(set);
-  const auto stated = csa_numbers(header, "NumberOfImagesInMosaic");
-  const auto count = stated.empty() ? top.count(tag::images_in_mosaic)
-                                    : static_cast<std::int64_t>(std::clamp(stated[0], 0.0, 1e6));
-  const auto normal = csa_numbers(header, "SliceNormalVector");
-  const auto across = static_cast<std::int64_t>(std::ceil(std::sqrt(count)));
-  const double step = top.number(tag::slice_spacing, top.number(tag::slice_thickness, 0));
-  const DicomSlice frame = file.slices.front();
-  file.slices.clear();
-  if (count < 1 || normal.size() < 3 || step == 0 || frame.width % across != 0 ||
-      frame.height % across != 0) {
-    file.problem =
-        "it is a Siemens mosaic without the private header that gives its slices' "
-        "number and order. Export it again with private tags, or convert it with dcm2niix";
-    return;
-  }
-  DicomSlice tile = frame;
-  tile.width /= across;
-  tile.height /= across;
-  const Vector3 corner =
-      frame.position_mm + frame.along_row * frame.pixel_mm[0] * (frame.width - tile.width) / 2.0 +
-      frame.along_column * frame.pixel_mm[1] * (frame.height - tile.height) / 2.0;
-  for (std::int64_t i = 0; i < count; ++i) {
-    tile.position_mm = corner + Vector3(normal.data()).normalized() * (std::abs(step) * double(i));
-    tile.first_pixel = (i / across * tile.height * frame.width) + (i % across * tile.width);
-    file.slices.push_back(tile);
-  }
 }
 
 void read_identity(const gdcm::DataSet& set, DicomFile& file) {
@@ -161,81 +67,100 @@ void read_identity(const gdcm::DataSet& set, DicomFile& file) {
   file.series_number = excerpt(top.text(tag::series_number));
   file.description = trim(excerpt(modality + ' ' + top.text(tag::series_description)));
   file.instance_uid = top.text(tag::instance_uid);
-  file.mosaic = image_type.find("MOSAIC") != std::string::npos;
+  file.mosaic = image_type.find("MOSAIC") != std::string::npos ||
+                image_type.find("VFRAME") != std::string::npos;
+  file.planes = static_cast<std::int64_t>(
+      std::clamp(top.number(tag::frame_count, 1), file.mosaic ? 2.0 : 1.0, 1e6));
   file.ancillary = modality.starts_with("RT") || modality == "SEG" ||
                    image_type.find("LOCALIZER") != std::string::npos;
 }
 
-void read_pixel_layout(const gdcm::File& parsed, std::istream& in, DicomFile& file) {
+void read_pixel_type(const gdcm::File& parsed, DicomFile& file) {
   const Tags top(parsed.GetDataSet());
-  const auto frames =
-      static_cast<std::int64_t>(std::clamp(top.number(tag::frame_count, 1), 1.0, 1e6));
   const std::int64_t bits = top.count(tag::bits_allocated);
-  file.row_pixels = top.count(tag::columns) & 0xffff;
-  file.pixel_count = file.row_pixels * (top.count(tag::rows) & 0xffff) * frames;
-  if (top.has(tag::float_pixels) || top.has(tag::double_pixels) ||
-      top.has(tag::spectroscopy_data)) {
-    file.problem = "it holds spectra or floating-point pixels. Convert it with dcm2niix";
-  } else if (file.pixel_count == 0 || bits == 0 ||
-             !pixels_are_whole(in, parsed.GetHeader().GetDataSetTransferSyntax(),
-                               static_cast<double>(file.pixel_count) * double(bits) / 8,
-                               file.path)) {
-    file.damaged = true;
+  if (top.has(tag::float_pixels) || top.has(tag::double_pixels)) {
+    file.problem = "it holds floating-point pixels. Convert it with dcm2niix";
   } else if (top.count(tag::samples_per_pixel) > 1 ||
              top.text(tag::photometric).starts_with("PAL")) {
     file.problem = "it holds colours, where one real number a voxel is needed";
+    file.ancillary = true;
   } else if (bits != 8 && bits != 16 && bits != 32) {
     file.problem = std::format("its {}-bit pixels are not read. Convert it to NIfTI first", bits);
+  } else if (bits == 32 && parsed.GetHeader().GetDataSetTransferSyntax().GetSwapCode() ==
+                               gdcm::SwapCode::BigEndian) {
+    file.problem =
+        "its pixels are 32-bit and big-endian, and writers differ on which half of such a pixel "
+        "comes first. Export it again as little-endian";
   } else {
     file.type =
         parse_voxel_type(std::format("{}int{}", top.count(tag::is_signed) ? "" : "u", bits));
-    read_frames(top, frames, file);
-    if (file.slices.empty()) {
-      file.problem =
-          "it does not give the position and orientation of its slices, as a screenshot "
-          "does not. Use the original series";
-    } else if (file.mosaic) {
-      split_mosaic(parsed.GetDataSet(), file);
-    }
   }
+}
+
+/// `in` is where the pixels start, if the header was read to its end.
+void read_content(const gdcm::File& parsed, std::istream& in, DicomFile& file) {
+  const Tags top(parsed.GetDataSet());
+  const std::string kind = top.has(tag::sop_class)
+                               ? top.text(tag::sop_class)
+                               : Tags(parsed.GetHeader()).text(tag::stored_class);
+  const auto frames =
+      static_cast<std::int64_t>(std::clamp(top.number(tag::frame_count, 1), 1.0, 1e6));
+  file.row_pixels = top.count(tag::columns) & 0xffff;
+  file.pixel_count = file.row_pixels * (top.count(tag::rows) & 0xffff) * frames;
+  const double bytes = double(file.pixel_count) * double(top.count(tag::bits_allocated)) / 8;
+  const bool whole =
+      bytes > 0 && (top.has(tag::float_pixels) || top.has(tag::double_pixels) ||
+                    pixels_are_whole(in, parsed.GetHeader().GetDataSetTransferSyntax(), bytes));
+  if (whole) {
+    read_pixel_type(parsed, file);
+    place_frames(top, frames, file);
+    file.ancillary |= file.slices.empty() && is_picture_class(kind);
+  } else if (kind.empty() || parsed.GetDataSet().IsEmpty() || is_image_class(kind) ||
+             is_image_class(Tags(parsed.GetHeader()).text(tag::stored_class))) {
+    file.damaged = true;
+    file.ancillary |= is_picture_class(kind);
+  } else {
+    file.planes = 0;
+    file.problem = "it is DICOM, but holds no image. Name the folder of the scan";
+  }
+}
+
+std::optional<DicomFile> inspect_file(DicomFile file) {
+  using namespace std::string_view_literals;
+  const std::string start = InputStream::unpacked_start(file.path, 132);
+  const bool marked = start.size() == 132 && start.ends_with("DICM");
+  if (!marked && !start.starts_with("\x08\0"sv) && !start.starts_with("\x02\0"sv)) {
+    // What is left of a slice that was cut before its mark, or never filled, is blank.
+    file.damaged = file.maybe_foreign = true;
+    const bool blank = trim(std::string_view(start).substr(0, 128)).empty();
+    return blank ? std::optional(file) : std::nullopt;
+  }
+  const auto in = open_unpacked(file.path);
+  gdcm::Reader reader;
+  reader.SetStream(*in);
+  if (!reader.ReadUpToTag(gdcm::Tag(tag::pixels), {gdcm::Tag(tag::pixels)})) {
+    in->setstate(std::ios::badbit);
+  }
+  const gdcm::DataSet& set = reader.GetFile().GetDataSet();
+  if (!marked && !Tags(set).has(tag::sop_class)) {
+    return std::nullopt;
+  }
+  read_identity(set, file);
+  read_content(reader.GetFile(), *in, file);
+  return file;
 }
 
 }  // namespace
 
 std::optional<DicomFile> inspect_dicom(const fs::path& path) {
-  using namespace std::string_view_literals;
-  const std::string start = read_start(path, 132);
-  const bool marked = start.size() == 132 && start.ends_with("DICM");
   DicomFile file;
   file.path = path;
-  if (!marked && !start.starts_with("\x08\0"sv) && !start.starts_with("\x02\0"sv)) {
-    // What is left of a slice that was cut before its mark shows only in its name.
-    const std::string ending = lower_case(path.extension().string());
-    file.damaged = true;
-    return ending == ".dcm" || ending == ".ima" ? std::optional(file) : std::nullopt;
-  }
   try {
-    std::ifstream in(path, std::ios::binary);
-    gdcm::Reader reader;
-    reader.SetStream(in);
-    const bool parsed = reader.ReadUpToTag(gdcm::Tag(tag::pixels), {gdcm::Tag(tag::pixels)});
-    const gdcm::DataSet& set = reader.GetFile().GetDataSet();
-    const Tags top(set);
-    const Tags meta(reader.GetFile().GetHeader());
-    if (!marked && !top.has(tag::sop_class)) {
-      return std::nullopt;
-    }
-    read_identity(set, file);
-    if (top.has(tag::rows) && parsed) {
-      read_pixel_layout(reader.GetFile(), in, file);
-    } else if (top.has(tag::rows) || set.IsEmpty() || is_scan_class(top.text(tag::sop_class)) ||
-               is_scan_class(meta.text(tag::stored_class))) {
-      file.damaged = true;
-    } else {
-      file.problem = "it is DICOM, but holds no image. Name the folder of the scan";
-    }
+    return inspect_file(file);
   } catch (const gdcm::Exception&) {
     file.damaged = true;
+  } catch (const InputError&) {  // It cannot be opened or unpacked.
+    file.damaged = file.maybe_foreign = true;
   }
   return file;
 }
@@ -245,7 +170,8 @@ Voxels decode_dicom(const DicomFile& file) {
   bool decoded = false;
   try {
     gdcm::PixmapReader reader;
-    reader.SetFileName(file.path.c_str());
+    const auto in = open_unpacked(file.path);
+    reader.SetStream(*in);
     decoded = reader.Read() && reader.GetPixmap().GetBufferLength() == pixels.bytes().size() &&
               reader.GetPixmap().GetBuffer(pixels.as<char>().data());
   } catch (const gdcm::Exception&) {

@@ -2,7 +2,9 @@
 #include <oneapi/tbb/parallel_for.h>
 
 #include <algorithm>
+#include <cctype>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "pipeline/io/itk/dicom.h"
@@ -49,15 +51,16 @@ std::vector<DicomFile> inspect_folder(const fs::path& folder, bool nested) {
 
 [[noreturn]] void refuse_file(const DicomFile& file) {
   if (file.damaged) {
+    require_readable(file.path);
     refuse_damaged(file.path, "it is a DICOM file that is truncated or corrupt");
   }
   refuse(file.path, "{}", file.problem);
 }
 
-std::size_t slice_count(const Series& series) {
-  std::size_t count = 0;
+std::int64_t slice_count(const Series& series) {
+  std::int64_t count = 0;
   for (const DicomFile& file : series) {
-    count += file.slices.size();
+    count += file.planes;
   }
   return count;
 }
@@ -70,17 +73,23 @@ std::string listing(const std::vector<Series>& all) {
   std::string text;
   for (const Series& series : all) {
     const DicomFile& file = series.front();
-    text += std::format("\n  {:>4}  {}, {} slices, UID {}", file.series_number, file.description,
-                        slice_count(series), file.series_uid);
+    const bool readable = std::ranges::any_of(series, &DicomFile::is_readable);
+    text +=
+        std::format("\n  {:>4}  {}, {} slices{}, UID {}", file.series_number, file.description,
+                    slice_count(series), readable ? "" : " that cannot be read", file.series_uid);
   }
   return text;
 }
 
-/// The series with images, by number.
+bool is_nameless(const DicomFile& file) { return file.damaged && file.series_uid.empty(); }
+
+/// The series with images, readable or not, by number.
 std::vector<Series> group_series(const std::vector<DicomFile>& files) {
   std::map<std::pair<std::string, double>, Series> by_identity;
   for (const DicomFile& file : files) {
-    if (!file.slices.empty()) {
+    // A file that was cut before its series' number would otherwise start a series of its own.
+    const bool unnumbered = file.damaged && file.series_number.empty();
+    if (file.planes > 0 && !is_nameless(file) && !unnumbered) {
       by_identity[{file.series_uid, to_number(file.series_number).value_or(0)}].push_back(file);
     }
   }
@@ -103,10 +112,8 @@ bool is_named(const DicomFile& file, const std::string& choice) {
 Series choose_series(const std::vector<DicomFile>& files, const fs::path& folder,
                      const ReadOptions& options) {
   const std::vector<Series> all = group_series(files);
-  if (all.empty()) {  // A damaged file, or else the largest, says most about why.
-    refuse_file(*std::ranges::max_element(files, {}, [](const DicomFile& file) {
-      return std::pair(file.damaged, file.pixel_count);
-    }));
+  if (all.empty()) {  // A damaged file says most about why.
+    refuse_file(*std::ranges::max_element(files, {}, &DicomFile::damaged));
   }
   std::vector<Series> fitting;
   std::ranges::copy_if(all, std::back_inserter(fitting), [&](const Series& series) {
@@ -124,44 +131,98 @@ Series choose_series(const std::vector<DicomFile>& files, const fs::path& folder
   return choices.front();
 }
 
+/// The folder and the letters of the name, which the files of one export share.
+std::string name_pattern(const fs::path& path) {
+  std::string letters = lower_case(path.filename().string());
+  std::erase_if(letters, [](unsigned char letter) { return std::isalpha(letter) == 0; });
+  return path.parent_path() / letters;
+}
+
+/// What they still share if their names are random.
+std::string name_outline(const fs::path& path) {
+  return path.parent_path() /
+         std::format("{}{}", path.filename().string().size(), path.extension().string());
+}
+
+/// A damaged file may have lost its series' identity. It is then taken for a slice of `series` if
+/// it is stored as those are, and otherwise for a stray.
+void refuse_lost_slices(const std::vector<DicomFile>& files, const Series& series) {
+  std::set<std::string> patterns;
+  std::set<std::string> outlines;
+  for (const DicomFile& file : series) {
+    patterns.insert(name_pattern(file.path));
+    outlines.insert(name_outline(file.path));
+  }
+  const bool random_names = 2 * patterns.size() > series.size();
+  for (const DicomFile& file : files) {
+    const bool alike = patterns.contains(name_pattern(file.path)) ||
+                       (random_names && outlines.contains(name_outline(file.path)));
+    if (file.damaged && (is_nameless(file) ? alike : file.series_uid == series[0].series_uid)) {
+      refuse_file(file);
+    }
+  }
+}
+
+/// Scanners put a screenshot or a few into a series. Colours alone still give a grid.
+std::optional<Note> leave_out_unreadable(Series& series, const fs::path& path) {
+  constexpr std::int64_t kMostOddSlices = 3;
+  const auto odd = std::ranges::stable_partition(series, &DicomFile::is_readable);
+  if (odd.empty() || (odd.size() == series.size() && std::ranges::none_of(series, [](auto& file) {
+                        return file.slices.empty();
+                      }))) {
+    return std::nullopt;
+  }
+  const Series left_out(odd.begin(), odd.end());
+  series.erase(odd.begin(), odd.end());
+  const bool pictures = std::ranges::all_of(left_out, &DicomFile::ancillary);
+  const std::int64_t lost = slice_count(left_out);
+  if (series.empty() || (!pictures && (lost > kMostOddSlices || lost > std::ssize(left_out)))) {
+    refuse_file(*std::ranges::max_element(left_out, {}, &DicomFile::pixel_count));
+  }
+  return warning("slices_left_out", path,
+                 std::format("{} of its files are left out. Of the first: {}", left_out.size(),
+                             left_out.front().problem));
+}
+
+/// The named file's series, from among the files beside it.
+std::vector<DicomFile> series_beside(const DicomFile& named) {
+  if (named.slices.empty()) {
+    refuse_file(named);
+  }
+  // The doses of one series are not the frames of one image.
+  if (named.planes > 1 && (named.ancillary || named.series_uid.empty()) && !named.mosaic &&
+      named.is_readable()) {
+    return {named};
+  }
+  auto files = inspect_folder(named.path.has_parent_path() ? named.path.parent_path() : ".", false);
+  std::erase_if(files, [&](const DicomFile& file) {
+    return !is_nameless(file) && (file.series_uid != named.series_uid ||
+                                  (file.series_number != named.series_number && !file.damaged));
+  });
+  return std::ranges::all_of(files, is_nameless) ? std::vector{named} : files;
+}
+
 }  // namespace
 
 std::optional<ImageSource> open_dicom(const fs::path& path, const ReadOptions& options) {
   std::vector<DicomFile> files;
   if (fs::is_directory(path)) {
     files = inspect_folder(path, true);
+    if (std::ranges::all_of(files, [](const DicomFile& file) { return file.maybe_foreign; })) {
+      return std::nullopt;
+    }
   } else if (const auto named = inspect_dicom(path)) {
-    if (named->slices.empty()) {
-      refuse_file(*named);
-    }
-    if (named->slices.size() == 1 || named->mosaic) {
-      files = inspect_folder(path.has_parent_path() ? path.parent_path() : ".", false);
-      std::erase_if(files, [&](const DicomFile& file) {
-        return !file.damaged &&
-               (file.series_uid != named->series_uid || file.series_number != named->series_number);
-      });
-    }
-    if (files.empty()) {
-      files = {*named};
-    }
-  }
-  if (files.empty()) {
+    files = series_beside(*named);
+  } else {
     return std::nullopt;
   }
   Series series = choose_series(files, path, options);
-  const std::string uid = series.front().series_uid;
-  std::vector<Note> left_out;
-  for (const DicomFile& file : files) {
-    if (file.damaged && (file.series_uid.empty() || file.series_uid == uid)) {
-      refuse_file(file);
-    }
-    if (file.slices.empty() && file.pixel_count > 0 && file.series_uid == uid) {
-      left_out.push_back(
-          warning("slices_left_out", file.path, "it is left out of its series: " + file.problem));
-    }
-  }
+  refuse_lost_slices(files, series);
+  const std::optional<Note> left_out = leave_out_unreadable(series, path);
   ImageSource source = stack_dicom(std::move(series), path);
-  std::ranges::move(left_out, std::back_inserter(source.header.warnings));
+  if (left_out) {
+    source.header.warnings.push_back(*left_out);
+  }
   return source;
 }
 

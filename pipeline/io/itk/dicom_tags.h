@@ -1,10 +1,12 @@
 #pragma once
 
 #include <gdcmDataSet.h>
+#include <gdcmPrivateTag.h>
 #include <gdcmSequenceOfItems.h>
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,14 +21,31 @@ enum Code : std::uint32_t {
   image_type = 0x0008'0008,
   sop_class = 0x0008'0016,
   instance_uid = 0x0008'0018,
+  acquisition_date = 0x0008'0022,
+  acquisition_time = 0x0008'0032,
   modality = 0x0008'0060,
   series_description = 0x0008'103e,
+  complex_component = 0x0008'9208,
   slice_thickness = 0x0018'0050,
   repetition_time = 0x0018'0080,
+  echo_time = 0x0018'0081,
+  inversion_time = 0x0018'0082,
   echo_number = 0x0018'0086,
   slice_spacing = 0x0018'0088,
+  trigger_time = 0x0018'1060,
+  frame_time = 0x0018'1063,
+  frame_time_vector = 0x0018'1065,
   frame_duration = 0x0018'1242,
+  frame_date_time = 0x0018'9074,
+  gradient_group = 0x0018'9076,
+  effective_echo_time = 0x0018'9082,
+  b_value = 0x0018'9087,
+  gradient = 0x0018'9089,
   timing_group = 0x0018'9112,
+  echo_group = 0x0018'9114,
+  diffusion_group = 0x0018'9117,
+  cardiac_group = 0x0018'9118,
+  frame_type_group = 0x0018'9226,
   images_in_mosaic = 0x0019'100a,
   series_uid = 0x0020'000e,
   series_number = 0x0020'0011,
@@ -39,6 +58,8 @@ enum Code : std::uint32_t {
   position_group = 0x0020'9113,
   orientation_group = 0x0020'9116,
   temporal_index = 0x0020'9128,
+  trigger_delay = 0x0020'9153,
+  dimension_indices = 0x0020'9157,
   samples_per_pixel = 0x0028'0002,
   photometric = 0x0028'0004,
   frame_count = 0x0028'0008,
@@ -51,16 +72,44 @@ enum Code : std::uint32_t {
   slope = 0x0028'1053,
   measures_group = 0x0028'9110,
   rescale_group = 0x0028'9145,
+  energy_vector = 0x0054'0010,
+  detector_vector = 0x0054'0020,
+  detectors = 0x0054'0022,
+  phase_vector = 0x0054'0030,
+  rotation_vector = 0x0054'0050,
+  interval_vector = 0x0054'0060,
+  time_slot_vector = 0x0054'0070,
+  slice_vector = 0x0054'0080,
+  view_vector = 0x0054'0090,
+  time_slice_vector = 0x0054'0100,
+  reference_time = 0x0054'1300,
+  image_index = 0x0054'1330,
   frame_offsets = 0x3004'000c,
   dose_scaling = 0x3004'000e,
-  detectors = 0x0054'0022,
   shared_groups = 0x5200'9229,
   frame_groups = 0x5200'9230,
   spectroscopy_data = 0x5600'0020,
   float_pixels = 0x7fe0'0008,
   double_pixels = 0x7fe0'0009,
   pixels = 0x7fe0'0010,
+  nowhere = 0xffff'fffe,
 };
+
+/// A maker's tag, whose place depends on the block that its owner has reserved.
+struct Private {
+  std::uint16_t group;
+  std::uint16_t element;
+  const char* owner;
+};
+inline constexpr Private philips_b_value{0x2001, 0x03, "Philips Imaging DD 001"};
+inline constexpr Private philips_phase{0x2001, 0x08, "Philips Imaging DD 001"};
+inline constexpr Private philips_frame_group{0x2005, 0x0f, "Philips MR Imaging DD 005"};
+inline constexpr Private philips_b_number{0x2005, 0x12, "Philips MR Imaging DD 005"};
+inline constexpr Private philips_gradient_number{0x2005, 0x13, "Philips MR Imaging DD 005"};
+inline constexpr Private philips_spin_label{0x2005, 0x29, "Philips MR Imaging DD 005"};
+inline constexpr Private philips_diffusion_order{0x2005, 0x96, "Philips MR Imaging DD 006"};
+inline constexpr Private siemens_image_header{0x0029, 0x10, "SIEMENS CSA HEADER"};
+inline constexpr Private uih_tiles{0x0065, 0x51, "Image Private Header"};
 }  // namespace tag
 
 inline std::string_view bytes_in(const gdcm::ByteValue* value) {
@@ -85,6 +134,12 @@ class Tags {
                 const gdcm::SmartPointer<gdcm::SequenceOfItems>& owner = {})
       : set_(&set), owner_(owner) {}
 
+  /// Where the tag is in this data set. If it is absent, that is a place where nothing is.
+  [[nodiscard]] tag::Code place_of(const tag::Private& which) const {
+    const gdcm::PrivateTag wanted(which.group, which.element, which.owner);
+    const bool found = set_ != nullptr && set_->FindDataElement(wanted);
+    return found ? tag::Code(set_->GetDataElement(wanted).GetTag().GetElementTag()) : tag::nowhere;
+  }
   [[nodiscard]] bool has(tag::Code code) const {
     return set_ != nullptr && set_->FindDataElement(gdcm::Tag(code));
   }
@@ -99,7 +154,16 @@ class Tags {
     const auto all = numbers(code);
     return all.empty() ? fallback : all.front();
   }
-  /// A binary, unsigned value.
+  /// A binary value, or 0 past the last.
+  template <typename T>
+  [[nodiscard]] T binary(tag::Code code, std::size_t index = 0) const {
+    T value{};
+    if (const std::string_view raw = bytes(code); raw.size() >= (index + 1) * sizeof value) {
+      std::memcpy(&value, &raw[index * sizeof value], sizeof value);
+    }
+    return value;
+  }
+  /// A binary, unsigned value of either width.
   [[nodiscard]] std::int64_t count(tag::Code code) const {
     std::uint32_t value = 0;
     const std::string_view raw = bytes(code).substr(0, sizeof value);

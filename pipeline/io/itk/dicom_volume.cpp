@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "pipeline/io/itk/dicom.h"
+#include "pipeline/io/itk/dicom_order.h"
 #include "pipeline/io/refuse.h"
 
 namespace ninefold::io::itk_side {
@@ -20,12 +21,7 @@ constexpr double kSamePlaceWithinPixels = 0.01;
 /// Uneven slices are put on a grid of their smallest gap, but no finer than this.
 constexpr double kMaxPlanesPerSlice = 8;
 
-struct Entry {
-  DicomSlice slice;
-  std::size_t file = 0;
-  double depth_mm = 0;     ///< Along the slices' normal.
-  std::int64_t plane = 0;  ///< Its place in the stack of all frames.
-};
+using Entry = StackedSlice;
 
 bool same_layout(const DicomSlice& a, const DicomSlice& b) {
   constexpr double kTolerance = 1e-3;
@@ -39,11 +35,11 @@ bool same_layout(const DicomSlice& a, const DicomSlice& b) {
 /// Every slice once: a file that was copied twice counts as one.
 std::vector<Entry> distinct_slices(const std::vector<DicomFile>& files) {
   std::vector<Entry> entries;
-  std::set<std::tuple<std::string, std::array<double, 4>, double, double, double>> seen;
+  std::set<std::tuple<std::string, FrameKey, double, double, double>> seen;
   for (std::size_t i = 0; i < files.size(); ++i) {
     const DicomSlice& first = files[i].slices.front();
     const Vector3& at = first.position_mm;
-    if (seen.emplace(files[i].instance_uid, first.order, at.x(), at.y(), at.z()).second) {
+    if (seen.emplace(files[i].instance_uid, first.key, at.x(), at.y(), at.z()).second) {
       for (const DicomSlice& slice : files[i].slices) {
         entries.push_back({.slice = slice, .file = i});
       }
@@ -88,18 +84,18 @@ std::vector<Entry> arrange(std::vector<Entry>& entries, double same_mm, const fs
     places.emplace_back(first, last);
     first = last;
   }
-  std::vector<Entry> positions;
   for (const std::span<Entry> place : places) {
     if (place.size() != places.front().size()) {
       refuse(path,
              "some slice positions are repeated more often than others ({} and {} times), so "
-             "it is unclear which slices form a volume. Remove the extra files, or convert "
-             "the series with dcm2niix",
+             "it is unclear which slices form a volume. Copy the missing files, remove the "
+             "extra ones, or convert the series with dcm2niix",
              places.front().size(), place.size());
     }
-    std::ranges::stable_sort(place, {}, [](const Entry& entry) {
-      return std::tie(entry.slice.order, entry.file, entry.slice.first_pixel);
-    });
+  }
+  order_frames(places, path);
+  std::vector<Entry> positions;
+  for (const std::span<Entry> place : places) {
     for (std::int64_t frame = 0; Entry& entry : place) {
       entry.plane = (frame++ * std::ssize(places)) + std::ssize(positions);
     }
@@ -142,9 +138,35 @@ std::vector<double> uneven_depths(const std::vector<Entry>& positions) {
   return even ? std::vector<double>() : depths;
 }
 
+/// A series may change its spacing, and one slice may be missing. Nothing can say what lay in a
+/// gap that is wider.
+void refuse_holes(const std::vector<double>& gaps, const fs::path& path) {
+  constexpr double kMostSteps = 2.5;
+  std::vector<double> steps(gaps.size(), 0);  // Each gap that a neighbour repeats.
+  for (std::size_t i = 1; i < gaps.size(); ++i) {
+    if (std::abs(gaps[i] - gaps[i - 1]) <= 0.1 * gaps[i]) {
+      steps[i] = steps[i - 1] = gaps[i];
+    }
+  }
+  const auto is_step = [](double step) { return step > 0; };
+  for (auto here = steps.begin(); const double gap : gaps) {
+    const auto after = std::find_if(here, steps.end(), is_step);
+    const auto before = std::find_if(std::make_reverse_iterator(++here), steps.rend(), is_step);
+    double step = std::max(after != steps.end() ? *after : 0, before != steps.rend() ? *before : 0);
+    step = step > 0 ? step : std::ranges::min(gaps);
+    if (gap > kMostSteps * step) {
+      refuse(path,
+             "slices are missing: there is a gap of {:.3g} mm between slices that are otherwise "
+             "{:.3g} mm apart. Copy the series again, or keep only the slices on one side of it",
+             gap, step);
+    }
+  }
+}
+
 void plan_regridding(const std::vector<double>& depths, const fs::path& path, ImageSource& source) {
   std::vector<double> gaps(depths.size() - 1);
   std::ranges::transform(std::span(depths).subspan(1), depths, gaps.begin(), std::minus());
+  refuse_holes(gaps, path);
   const auto [smallest, largest] = std::ranges::minmax(gaps);
   const double steps =
       std::min(std::round(depths.back() / smallest), kMaxPlanesPerSlice * double(gaps.size()));
@@ -218,14 +240,16 @@ ImageSource stack_dicom(std::vector<DicomFile> files, const fs::path& path) {
   ImageSource source;
   ImageHeader& header = source.header;
   header.format = "DICOM";
+  header.fsl.known = false;
+  source.unreadable = files.front().problem;
   header.frame_step_s = files.front().time_step_s;
   std::ranges::transform(files, std::back_inserter(header.files), &DicomFile::path);
 
   std::vector<Entry> entries = distinct_slices(files);
   drop_odd_slices(entries, path, header);
   DicomSlice layout = entries.front().slice;
-  source.has_spacing = std::ranges::min(layout.pixel_mm) > 0;
-  if (!source.has_spacing) {
+  if (std::ranges::min(layout.pixel_mm) <= 0) {
+    source.lacks_spacing = kNoSpacing;
     layout.pixel_mm = {1, 1};
   }
   const double pixel_mm = std::ranges::min(layout.pixel_mm);
@@ -234,7 +258,7 @@ ImageSource stack_dicom(std::vector<DicomFile> files, const fs::path& path) {
     entry.depth_mm = normal.dot(entry.slice.position_mm);
   }
   if (files.front().mosaic) {
-    source.itk_differs = "it is a Siemens mosaic, which they take for one large slice";
+    source.itk_differs = "its slices are tiled as a mosaic, which they take for one large slice";
   } else if (files.size() == 1 && !std::ranges::is_sorted(entries, {}, &Entry::depth_mm) &&
              !std::ranges::is_sorted(entries, std::greater(), &Entry::depth_mm)) {
     source.itk_differs = "its frames are not stored in the order of their positions";

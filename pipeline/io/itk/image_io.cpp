@@ -1,11 +1,17 @@
-// The formats that an itk::ImageIOBase describes: MetaImage, MGH and MINC2.
+// The formats that an itk::ImageIOBase describes: MetaImage and MINC2.
 #include <hdf5.h>
-#include <itkMGHImageIO.h>
 #include <itkMINCImageIO.h>
 #include <itkMetaDataObject.h>
 #include <itkMetaImageIO.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <memory>
+#include <system_error>
 
 #include "pipeline/io/grids.h"
+#include "pipeline/io/itk/hdf5_trial.h"
 #include "pipeline/io/itk/readers.h"
 #include "pipeline/io/refuse.h"
 #include "pipeline/io/text.h"
@@ -55,7 +61,6 @@ VoxelType component_type(const itk::ImageIOBase& io, const fs::path& path) {
 
 /// Components count as frames here. A caller refuses them where they are not.
 ImageSource describe(itk::ImageIOBase& io, const fs::path& path, const std::string& format) {
-  io.SetFileName(path.string());
   call_itk(path, [&] { io.ReadImageInformation(); });
   ImageSource source;
   ImageHeader& header = source.header;
@@ -76,7 +81,7 @@ ImageSource describe(itk::ImageIOBase& io, const fs::path& path, const std::stri
       header.frames *= length;
       header.frame_step_s = io.GetSpacing(axis);
     } else if (length > 1) {
-      refuse_non_scalar(path, "more than four axes");
+      source.unreadable = not_scalar("more than four axes");
     }
   }
   return source;
@@ -102,35 +107,75 @@ std::optional<T> metadata(const itk::ImageIOBase& io, const std::string& key) {
                                                                      : std::nullopt;
 }
 
-/// The header's last field is the one that names the data.
-std::int64_t metaimage_header_bytes(const fs::path& path) {
+struct MetaHeader {
+  std::string text;        ///< Clean, and up to the end of its last field, which names the data.
+  std::int64_t bytes = 0;  ///< Of the file, before any voxels in it.
+  bool has_spacing = false;
+  bool has_orientation = false;
+};
+
+MetaHeader read_meta_header(const fs::path& path) {
   const std::string start = read_start(path, 1 << 20);
-  const std::size_t last_field = start.find("ElementDataFile");
-  if (last_field == std::string::npos) {
+  const std::size_t end = start.find('\n', start.find("ElementDataFile"));
+  MetaHeader header;
+  header.bytes = static_cast<std::int64_t>(std::min(end, start.size())) + 1;
+  const bool detached = lower_case(path.extension().string()) == ".mhd";
+  if (end == std::string::npos && !detached) {
+    refuse_damaged(path, "its header has no ElementDataFile, or nothing after it");
+  }
+  const std::string text = clean_text(std::string_view(start).substr(0, end), path);
+  for (const std::string_view line : split(text, "\n")) {
+    const std::size_t mark = line.find('=');
+    const std::string_view key = trim(line.substr(0, mark));
+    const bool spacing = is_one_of(key, "ElementSpacing ElementSize");
+    const bool orientation = is_one_of(key, "TransformMatrix Rotation Orientation");
+    // MetaIO reads a number up to a decimal comma, and drops the rest without a word.
+    if (spacing || orientation || is_one_of(key, "Offset Origin Position")) {
+      const auto numbers = to_numbers(line.substr(mark + 1), path);
+      header.has_spacing |= spacing && std::ranges::count(numbers, 0) == 0;
+    }
+    header.has_orientation |= orientation;
+    header.text += std::format("{}\n", trim(line));
+  }
+  if (header.text.find("ElementDataFile") == std::string::npos) {
     refuse_damaged(path, "its header has no ElementDataFile");
   }
-  // MetaIO reads a number up to a decimal comma, and drops the rest without a word.
-  for (const std::string_view line : split(std::string_view(start).substr(0, last_field), "\r\n")) {
-    const std::size_t mark = line.find('=');
-    if (std::ranges::count(
-            split("ElementSpacing ElementSize Offset Origin Position TransformMatrix"),
-            trim(line.substr(0, mark))) > 0) {
-      to_numbers(line.substr(mark + 1), path);
-    }
+  return header;
+}
+
+/// MetaIO takes only a file, and only plain text with Unix or DOS line ends, so it is given the
+/// clean header as a file in memory.
+ImageSource describe_metaimage(itk::MetaImageIO& io, const MetaHeader& stated,
+                               const fs::path& path) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> copy(fdopen(memfd_create("mhd", MFD_CLOEXEC), "w"),
+                                                   std::fclose);
+  if (!copy || std::fputs(stated.text.c_str(), copy.get()) < 0 || std::fflush(copy.get()) != 0) {
+    throw std::system_error(errno, std::generic_category(), path.string());
   }
-  return static_cast<std::int64_t>(std::min(start.find('\n', last_field), start.size())) + 1;
+  io.SetFileName(std::format("/proc/self/fd/{}", fileno(copy.get())));
+  ImageSource source = describe(io, path, "MetaImage");
+  io.SetFileName(path.string());
+  if (io.GetNumberOfComponents() > 1) {
+    source.unreadable = not_scalar("a vector or a colour at each voxel");
+  }
+  if (!stated.has_spacing) {
+    source.lacks_spacing = kNoSpacing;
+    source.header.grid.world_from_index.linear().colwise().normalize();
+  }
+  if (!stated.has_orientation) {
+    source.header.warnings.push_back(
+        no_orientation(path, "it has no TransformMatrix to give its orientation", "LPS"));
+  }
+  return source;
 }
 
 }  // namespace
 
 ImageSource open_metaimage(const fs::path& path) {
-  const std::int64_t header_bytes = metaimage_header_bytes(path);
+  const MetaHeader stated = read_meta_header(path);
   const auto io = itk::MetaImageIO::New();
-  ImageSource source = describe(*io, path, "MetaImage");
+  ImageSource source = describe_metaimage(*io, stated, path);
   ImageHeader& header = source.header;
-  if (io->GetNumberOfComponents() > 1) {
-    refuse_non_scalar(path, "a vector or a colour at each voxel");
-  }
   const MetaImage& meta = *io->GetMetaImagePointer();
   const std::string data = meta.ElementDataFileName();
   if (!meta.BinaryData() || data.starts_with("LIST") || data.find('%') != std::string::npos) {
@@ -140,7 +185,7 @@ ImageSource open_metaimage(const fs::path& path) {
   VoxelRun run{
       .file = path,
       .coding = meta.CompressedData() ? InputStream::Coding::deflate : InputStream::Coding::raw,
-      .offset = header_bytes,
+      .offset = stated.bytes,
       .big_endian = meta.BinaryDataByteOrderMSB()};
   if (lower_case(data) != "local") {
     run.file = path.parent_path() / data;
@@ -157,16 +202,12 @@ ImageSource open_metaimage(const fs::path& path) {
   return source;
 }
 
-ImageSource open_mgh(const fs::path& path) {
-  const auto io = itk::MGHImageIO::New();
-  ImageSource source = describe(*io, path, "MGH");
-  source.header.frame_step_s = metadata<float>(*io, "TR").value_or(0) / 1e3;
-  return source;
-}
-
 ImageSource open_minc(const fs::path& path) {
+  const auto io = itk::MINCImageIO::New();
+  io->SetFileName(path.string());
   {
     const LibraryLock lock;
+    try_hdf5_apart(path, lock, [&] { io->ReadImageInformation(); });
     const hid_t file = H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);
     const bool minc = H5Lexists(file, "minc-2.0", H5P_DEFAULT) > 0;
     H5Fclose(file);
@@ -174,11 +215,10 @@ ImageSource open_minc(const fs::path& path) {
       refuse(path, "it is an HDF5 file, but is truncated or not a MINC2 image");
     }
   }
-  const auto io = itk::MINCImageIO::New();
   ImageSource source = describe(*io, path, "MINC2");
   const auto time_step = metadata<double>(*io, "tstep");
   if (io->GetNumberOfComponents() > 1 && !time_step) {
-    refuse_non_scalar(path, "a vector or a colour at each voxel");
+    source.unreadable = not_scalar("a vector or a colour at each voxel");
   }
   source.header.frame_step_s = time_step.value_or(1);
   Affine& matrix = source.header.grid.world_from_index;

@@ -64,15 +64,20 @@ void require_data_file(const fs::path& header, const fs::path& data) {
 }
 
 std::optional<double> unit_in_mm(std::string_view unit) {
-  constexpr std::array<std::pair<std::string_view, double>, 5> kUnits = {
-      {{"nm nanometer nanometre", 1e-6},
-       {"um µm μm \\u00b5m micron microns micrometer micrometre micrometers", 1e-3},
-       {"mm millimeter millimetre millimeters", 1},
+  constexpr auto kUnits = std::to_array<std::pair<std::string_view, double>>(
+      {{"Å Å å \\u00c5 angstrom ångström", 1e-7},
+       {"nm nanometer nanometre", 1e-6},
+       {"um µm μm \xb5m \\u00b5m \\u03bcm micron micrometer micrometre", 1e-3},
+       {"mm millimeter millimetre", 1},
        {"cm centimeter centimetre", 10},
-       {"m meter metre meters", 1e3}}};
-  const std::string lower = lower_case(trim(unit));
+       {"dm decimeter decimetre", 100},
+       {"m meter metre", 1e3}});
+  std::string lower = lower_case(trim(unit));
+  if (lower.size() > 4 && lower.ends_with('s')) {
+    lower.pop_back();
+  }
   for (const auto& [spellings, mm] : kUnits) {
-    if (std::ranges::count(split(spellings), lower) > 0) {
+    if (is_one_of(lower, spellings)) {
       return mm;
     }
   }
@@ -83,7 +88,6 @@ extern "C" const ItkModule ninefold_itk_module = {.open_dicom = open_dicom,
                                                   .open_tiff = open_tiff,
                                                   .open_nrrd = open_nrrd,
                                                   .open_metaimage = open_metaimage,
-                                                  .open_mgh = open_mgh,
                                                   .open_minc = open_minc,
                                                   .read_binary_transform = read_binary_transform,
                                                   .read_hdf5_transform = read_hdf5_transform,

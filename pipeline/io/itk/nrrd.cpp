@@ -45,7 +45,7 @@ VoxelType nrrd_type(const Nrrd& nrrd, const fs::path& path) {
   constexpr std::array kTypes = {int8,   uint8, int16,  uint16,  int32,
                                  uint32, int64, uint64, float32, float64};
   if (nrrd.type < nrrdTypeChar || nrrd.type > nrrdTypeDouble) {
-    refuse_non_scalar(path, "blocks of bytes");
+    refuse(path, "{}", not_scalar("blocks of bytes"));
   }
   return kTypes.at(static_cast<std::size_t>(nrrd.type - nrrdTypeChar));
 }
@@ -73,16 +73,41 @@ Vector3 lps_signs(int space) {
   return {right ? -1.0 : 1.0, anterior ? -1.0 : 1.0, 1.0};
 }
 
+/// In a file without a space. Not finite if it is unknown.
+double axis_step(const NrrdAxisInfo& axis) {
+  const double steps = static_cast<double>(axis.size) - (axis.center == nrrdCenterNode ? 1 : 0);
+  return std::isfinite(axis.spacing) ? axis.spacing : (axis.max - axis.min) / steps;
+}
+
 /// Sets the matrix's column for the `index`th spatial axis, in the file's space and unit.
 void place_axis(const Nrrd& nrrd, const NrrdAxisInfo& axis, int index, Affine& matrix) {
   if (nrrd.spaceDim >= 3) {
     matrix.linear().col(index) = Vector3(axis.spaceDirection);
     matrix(index, 3) = std::isfinite(nrrd.spaceOrigin[index]) ? nrrd.spaceOrigin[index] : 0;
   } else {
-    matrix(index, index) = std::isfinite(axis.spacing) ? axis.spacing : 1;
+    matrix(index, index) = std::isfinite(axis_step(axis)) ? axis_step(axis) : 1;
     const double centring = axis.center == nrrdCenterNode ? 0 : matrix(index, index) / 2;
     matrix(index, 3) = std::isfinite(axis.min) ? axis.min + centring : 0;
   }
+}
+
+/// A unit that is not stated is the millimetre, as in every medical NRRD.
+double stated_unit_mm(const char* unit, ImageSource& source) {
+  const std::string_view name = trim(unit != nullptr ? unit : "");
+  const auto mm = name.empty() ? 1.0 : unit_in_mm(name);
+  if (!mm) {
+    source.lacks_spacing = std::format("its unit, '{}', is no known length", excerpt(name));
+  } else if (*mm != 1) {
+    source.itk_differs = "its unit is not the millimetre, which they ignore";
+  }
+  return mm.value_or(1);
+}
+
+/// The axes of a fitness volume count a grid's nodes, which have no size.
+bool is_fitness(const Nrrd& nrrd) {
+  return std::ranges::any_of(std::span(nrrd.axis, nrrd.dim), [](const NrrdAxisInfo& axis) {
+    return axis.label != nullptr && std::string_view(axis.label) == "tx";
+  });
 }
 
 /// Fills in the shape and the matrix. Returns how many voxels come before the frame index moves.
@@ -91,32 +116,30 @@ std::int64_t read_axes(const Nrrd& nrrd, const fs::path& path, ImageSource& sour
   header.grid.size = {1, 1, 1};
   int spatial = 0;
   std::int64_t inner = 0;
-  const char* unit = nrrd.spaceUnits[0];
+  Vector3 unit_mm = Vector3::Ones();
   for (const NrrdAxisInfo& axis : std::span(nrrd.axis, nrrd.dim)) {
     const auto length = static_cast<std::int64_t>(axis.size);
     if (spatial < 3 && is_spatial(nrrd, axis)) {
       header.grid.size.at(static_cast<std::size_t>(spatial)) = length;
+      const char* space_unit = nrrd.spaceUnits[spatial];
+      unit_mm[spatial] = stated_unit_mm(space_unit != nullptr ? space_unit : axis.units, source);
+      if (nrrd.spaceDim < 3 && !std::isfinite(axis_step(axis)) && !is_fitness(nrrd)) {
+        source.lacks_spacing = kNoSpacing;
+      }
       place_axis(nrrd, axis, spatial++, header.grid.world_from_index);
-      unit = unit != nullptr ? unit : axis.units;
     } else if (length > 1) {
       if (header.frames > 1 || !lists_volumes(nrrd, axis)) {
-        refuse_non_scalar(path, "a vector, a colour or a complex number at each voxel");
+        source.unreadable = not_scalar("a vector, a colour or a complex number at each voxel");
       }
       header.frames = length;
       header.frame_step_s = nrrd.spaceDim > 3 ? axis.spaceDirection[3] : axis.spacing;
       inner = header.grid.voxel_count();
     }
   }
-  const double unit_mm = unit_in_mm(unit != nullptr ? unit : "").value_or(1);
-  header.grid.world_from_index.prescale(Vector3(unit_mm * lps_signs(nrrd.space)));
-  if (unit_mm != 1) {
-    source.itk_differs = "its unit is not the millimetre, which they ignore";
-  }
+  header.grid.world_from_index.prescale(Vector3(unit_mm.cwiseProduct(lps_signs(nrrd.space))));
   if (nrrd.spaceDim == 0) {
-    header.warnings.push_back(warning(
-        "no_orientation", path,
-        "it has no space directions, so its orientation, and left and right, are unknown. It is "
-        "placed as LPS, by its spacings if it has them and otherwise with voxels of 1 mm"));
+    header.warnings.push_back(
+        no_orientation(path, "it has no space directions to give its orientation", "LPS"));
   } else if (const std::unique_ptr<char, void (*)(void*)> mark(
                  nrrdKeyValueGet(&nrrd, "Ninefold_orientation"), std::free);
              mark) {

@@ -17,7 +17,6 @@ std::optional<ImageSource> open_dicom(const fs::path& path, const ReadOptions& o
 ImageSource open_tiff(const std::vector<fs::path>& files);
 ImageSource open_nrrd(const fs::path& path);
 ImageSource open_metaimage(const fs::path& path);
-ImageSource open_mgh(const fs::path& path);
 ImageSource open_minc(const fs::path& path);
 
 std::vector<ItkRecord> read_binary_transform(const fs::path& path);

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "pipeline/io/itk/readers.h"
+#include "pipeline/io/itk/tiff_layout.h"
 #include "pipeline/io/refuse.h"
 #include "pipeline/io/text.h"
 
@@ -18,6 +19,7 @@ struct PageShape {
   std::int64_t width = 0;
   std::int64_t height = 0;
   VoxelType type = VoxelType::uint8;
+  std::string unreadable = {};
   bool operator==(const PageShape&) const = default;
 };
 
@@ -57,20 +59,22 @@ class TiffFile {
   }
 
   [[nodiscard]] PageShape shape() const {
-    if (field<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL) != 1) {
-      refuse_non_scalar(path_, "colours");
-    }
+    PageShape page{.width = field<std::uint32_t>(TIFFTAG_IMAGEWIDTH),
+                   .height = field<std::uint32_t>(TIFFTAG_IMAGELENGTH)};
     const auto format = field<std::uint16_t>(TIFFTAG_SAMPLEFORMAT);
     const std::string_view kind = format == SAMPLEFORMAT_INT ? "int" : "uint";
     const int bits = field<std::uint16_t>(TIFFTAG_BITSPERSAMPLE);
     const bool floating = format == SAMPLEFORMAT_IEEEFP;
-    if (format > SAMPLEFORMAT_IEEEFP || !std::has_single_bit(unsigned(bits)) || bits > 64 ||
-        bits < (floating ? 32 : 8)) {
-      refuse(path_, "its {}-bit samples are not supported. Save it with 8, 16 or 32 bits", bits);
+    if (field<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL) != 1) {
+      page.unreadable = not_scalar("colours");
+    } else if (format > SAMPLEFORMAT_IEEEFP || !std::has_single_bit(unsigned(bits)) || bits > 64 ||
+               bits < (floating ? 32 : 8)) {
+      page.unreadable =
+          std::format("its {}-bit samples are not supported. Save it with 8, 16 or 32 bits", bits);
+    } else {
+      page.type = parse_voxel_type(std::format("{}{}", floating ? "float" : kind, bits));
     }
-    return {.width = field<std::uint32_t>(TIFFTAG_IMAGEWIDTH),
-            .height = field<std::uint32_t>(TIFFTAG_IMAGELENGTH),
-            .type = parse_voxel_type(std::format("{}{}", floating ? "float" : kind, bits))};
+    return page;
   }
 
   void read_page(const Voxels& page) {
@@ -132,65 +136,38 @@ class TiffFile {
   std::unique_ptr<TIFF, void (*)(TIFF*)> tiff_{nullptr, TIFFClose};
 };
 
-/// What ImageJ (`key=value` lines) or OME (`Key="value"`) says of the stack.
-class Description {
- public:
-  explicit Description(const char* text) : text_(text != nullptr ? text : "") {}
-
-  [[nodiscard]] std::string_view text(const std::string& key) const {
-    for (const std::string& mark : {'\n' + key + '=', ' ' + key + "=\""}) {
-      if (const auto at = text_.find(mark); at != std::string::npos) {
-        const auto rest = std::string_view(text_).substr(at + mark.size());
-        return rest.substr(0, rest.find_first_of("\n\""));
-      }
-    }
-    return {};
-  }
-  [[nodiscard]] double number(const std::string& key, double fallback) const {
-    return to_number(text(key)).value_or(fallback);
-  }
-  [[nodiscard]] std::int64_t count(const std::string& key) const {
-    return static_cast<std::int64_t>(std::clamp(number(key, 1), 1.0, 1e9));
-  }
-
- private:
-  std::string text_;
-};
-
-/// In mm, and zero where unknown. The resolution tags alone are mostly a printer's 72 dpi.
-Vector3 stated_spacing(const TiffFile& file, const Description& description) {
-  if (const auto unit = unit_in_mm(description.text("unit"))) {
-    const auto unit_of = [&](const char* key) {
-      return unit_in_mm(description.text(key)).value_or(*unit);
-    };
-    return {*unit / file.field<float>(TIFFTAG_XRESOLUTION, 1),
-            unit_of("yunit") / file.field<float>(TIFFTAG_YRESOLUTION, 1),
-            unit_of("zunit") * description.number("spacing", 0)};
-  }
-  const auto ome = [&](const std::string& key) {
-    const std::string_view unit = description.text(key + "Unit");
-    return description.number(key, 0) * unit_in_mm(unit.empty() ? "um" : unit).value_or(0);
-  };
-  return {ome("PhysicalSizeX"), ome("PhysicalSizeY"), ome("PhysicalSizeZ")};
-}
-
-std::int64_t count_pages(const std::vector<fs::path>& files, const PageShape& shape) {
-  std::int64_t pages = 0;
+/// How many pages each file has.
+std::vector<std::int64_t> count_pages(const std::vector<fs::path>& files, const PageShape& shape) {
+  std::vector<std::int64_t> counts;
   for (const fs::path& path : files) {
     TiffFile file(path);
+    counts.push_back(0);
     file.for_each_page([&] {
       if (file.shape() != shape) {
         refuse(path,
                "one of its pages differs in size or type from the stack's first. Remove what "
                "does not belong to the stack");
       }
-      ++pages;
+      ++counts.back();
     });
   }
-  if (files.size() > 1 && pages != std::ssize(files)) {
-    refuse(files[0].parent_path(), "the folder holds TIFF stacks, not single slices. Name one");
+  return counts;
+}
+
+Voxels decode_pages(const std::vector<fs::path>& files, const PageShape& shape,
+                    const TiffLayout& layout) {
+  const std::int64_t area = shape.width * shape.height;
+  Voxels voxels(shape.type, area * layout.slices * layout.frames);
+  std::size_t page = 0;
+  for (const fs::path& path : files) {
+    TiffFile file(path);
+    file.for_each_page([&] {
+      if (const auto plane = layout.plane_of_page.at(page++)) {
+        file.read_page(voxels.slice(area * *plane, area));
+      }
+    });
   }
-  return pages;
+  return voxels;
 }
 
 }  // namespace
@@ -198,44 +175,35 @@ std::int64_t count_pages(const std::vector<fs::path>& files, const PageShape& sh
 ImageSource open_tiff(const std::vector<fs::path>& files) {
   const TiffFile first(files.front());
   const PageShape shape = first.shape();
-  const Description description(first.field<const char*>(TIFFTAG_IMAGEDESCRIPTION));
-  if (description.count("channels") > 1 || description.count("SizeC") > 1) {
-    refuse_non_scalar(files.front(), "several channels");
-  }
+  const char* description = first.field<const char*>(TIFFTAG_IMAGEDESCRIPTION);
+  const TiffLayout layout = layout_of(
+      {.files = files,
+       .page_counts = count_pages(files, shape),
+       .description = description != nullptr ? description : "",
+       .pixels_per_unit = {first.field<float>(TIFFTAG_XRESOLUTION),
+                           first.field<float>(TIFFTAG_YRESOLUTION)},
+       .compressed = first.field<std::uint16_t>(TIFFTAG_COMPRESSION) != COMPRESSION_NONE});
   ImageSource source;
-  std::int64_t pages = count_pages(files, shape);
-  if (pages == 1 && description.count("images") > 1 &&
-      first.field<std::uint16_t>(TIFFTAG_COMPRESSION) == COMPRESSION_NONE) {
-    pages = description.count("images");  // Past 4 GB, ImageJ lists only the first page.
+  if (layout.plane_of_page.empty()) {
     source.voxels = first.first_strip();
   } else {
-    source.voxels = [files, shape, pages] {
-      const std::int64_t area = shape.width * shape.height;
-      Voxels voxels(shape.type, area * pages);
-      std::int64_t page = 0;
-      for (const fs::path& path : files) {
-        TiffFile file(path);
-        file.for_each_page([&] { file.read_page(voxels.slice(area * page++, area)); });
-      }
-      return voxels;
-    };
+    source.voxels = [files, shape, layout] { return decode_pages(files, shape, layout); };
   }
+  source.unreadable = layout.channels > 1 ? not_scalar("several channels") : shape.unreadable;
   ImageHeader& header = source.header;
   header.format = "TIFF";
   header.files = files;
   header.type = shape.type;
-  // A plain stack is often labelled as frames of one slice.
-  if (const auto slices = std::max(description.count("slices"), description.count("SizeZ"));
-      slices > 1 && pages % slices == 0) {
-    header.frames = pages / slices;
-    header.frame_step_s = description.number("finterval", 1);
-  }
-  header.grid.size = {shape.width, shape.height, pages / header.frames};
-  const Vector3 spacing = stated_spacing(first, description);
-  source.has_spacing = spacing.allFinite() && spacing.minCoeff() > 0;
-  if (source.has_spacing) {
-    header.grid.world_from_index.scale(spacing);
+  header.frames = layout.frames;
+  header.frame_step_s = layout.frame_step_s;
+  header.grid.size = {shape.width, shape.height, layout.slices};
+  header.warnings.push_back(no_orientation(files.size() > 1 ? files[0].parent_path() : files[0],
+                                           "TIFF does not record the orientation", "LPS"));
+  if (layout.spacing_mm.allFinite() && layout.spacing_mm.minCoeff() > 0) {
+    header.grid.world_from_index.scale(layout.spacing_mm);
     source.itk_differs = "they do not read the voxel size that ImageJ or OME recorded";
+  } else {
+    source.lacks_spacing = kNoSpacing;
   }
   return source;
 }

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <sstream>
 
+#include "pipeline/io/itk/hdf5_trial.h"
 #include "pipeline/io/itk/readers.h"
 #include "pipeline/io/refuse.h"
 #include "pipeline/io/text.h"
@@ -72,11 +73,14 @@ std::vector<ItkRecord> read_hdf5_transform(const fs::path& path) {
   const LibraryLock lock;
   const auto io = itk::HDF5TransformIOTemplate<double>::New();
   io->SetFileName(path.string());
+  try_hdf5_apart(path, lock, [&] { io->Read(); });
   try {
     io->Read();
   } catch (const itk::ExceptionObject& error) {
     refuse(path, "it is an HDF5 file, but is truncated or holds no ITK transform ({})",
            cause_in(error.GetDescription()));
+  } catch (const std::exception& error) {
+    refuse_damaged(path, cause_in(error.what()));
   }
   std::vector<ItkRecord> records;
   for (const auto& transform : io->GetReadTransformList()) {

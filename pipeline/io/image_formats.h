@@ -1,0 +1,12 @@
+#pragma once
+
+#include <filesystem>
+
+#include "pipeline/io/image_source.h"
+
+namespace ninefold::io {
+
+/// Hands a file or a folder to the first format that claims it. The header is not yet checked.
+ImageSource open_by_format(const std::filesystem::path& path, const ReadOptions& options);
+
+}  // namespace ninefold::io

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+
+#include "pipeline/io/itk/dicom.h"
+#include "pipeline/io/itk/dicom_tags.h"
+
+namespace ninefold::io::itk_side {
+
+/// Gives `file` a slice for each of its `count` frames, or for each tile of a mosaic. If one has no
+/// place, it gets a problem instead.
+void place_frames(const Tags& top, std::int64_t count, DicomFile& file);
+
+}  // namespace ninefold::io::itk_side

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "ninefold/geometry.h"
+
+namespace ninefold::io {
+
+/// Where SPM has placed an Analyze image, whose own header cannot say.
+struct SpmMatrix {
+  std::filesystem::path file;
+  Affine ras_from_index;
+  bool knows_left = true;
+};
+
+/// From the `.mat` beside `header`. Nothing if there is none, or if it is another tool's.
+std::optional<SpmMatrix> read_spm_matrix(const std::filesystem::path& header);
+
+}  // namespace ninefold::io
