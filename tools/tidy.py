@@ -56,7 +56,9 @@ def passes(build: Path, headers: Path, source: Path) -> bool:
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     commands = compile_commands(build)
-    headers = precompile(build, next(c for f, c in commands.items() if f.name == "geometry.cpp"))
+    headers = precompile(
+        build, next(c for f, c in commands.items() if "ninefold_transforms.dir" in f.parts)
+    )
     # Longest first, so that the cores finish together.
     files = sorted(map(Path, sys.argv[2:] or commands), key=lambda file: -file.stat().st_size)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

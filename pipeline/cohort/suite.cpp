@@ -57,8 +57,7 @@ void judge_case(const Case& test, IfMissing if_missing, Runner& runner, const Mo
   const jobs::RegisterJob job = job_for(test.pair, test.job);
   const FinishedJob finished = runner.run(job, monitor);
   const Result& result = finished.computed.record.result;
-  const io::ImagePair images{finished.computed.fixed_header.grid,
-                             finished.computed.moving_header.grid, job.fixed.path, job.moving.path};
+  const io::ImagePair images = finished.computed.images();
   outcome.warnings = finished.computed.fixed_header.warnings;
   std::ranges::copy(finished.computed.moving_header.warnings, std::back_inserter(outcome.warnings));
   outcome.verdict = result.verdict;
@@ -116,6 +115,7 @@ CaseResult run_case(const Case& test, IfMissing if_missing, Runner& runner,
                     const Monitor& monitor) {
   const auto started = std::chrono::steady_clock::now();
   CaseResult outcome{.id = test.pair.id, .tolerance_mm = test.tolerance_mm};
+  outcome.inputs = files_of(test.pair, test.job);
   try {
     judge_case(test, if_missing, runner, monitor, outcome);
   } catch (const Cancelled&) {

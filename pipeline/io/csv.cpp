@@ -1,6 +1,7 @@
 #include "pipeline/io/csv.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/join.hpp>
 #include <utility>
 
 #include "pipeline/io/refuse.h"
@@ -56,6 +57,11 @@ class RowScanner {
       text += rest_.starts_with('"') ? "\"" : "";
     }
     text += take(rest_.find_first_of(ends_));
+    // Text that was pasted from a page has no-break spaces.
+    while (text.starts_with(kNoBreakSpace) || text.ends_with(kNoBreakSpace)) {
+      text.erase(text.starts_with(kNoBreakSpace) ? 0 : text.size() - kNoBreakSpace.size(),
+                 kNoBreakSpace.size());
+    }
     return std::string(trim(text));
   }
 
@@ -71,12 +77,6 @@ bool names_column(std::string_view title, std::string_view name) {
     return split(text, " _-()[]") == split(name, "_");
   };
   return spells(lower) || spells(std::string_view(lower).substr(0, lower.find_first_of("([")));
-}
-
-bool may_group_thousands(std::string_view number) {
-  number.remove_prefix(number.starts_with('-') ? 1 : 0);
-  const std::size_t comma = number.find(',');
-  return comma >= 1 && comma <= 3 && number.size() == comma + 4 && !number.starts_with('0');
 }
 
 void read_rows(RowScanner& scanner, CsvTable& table) {
@@ -127,9 +127,6 @@ std::vector<double> CsvTable::numbers(const std::vector<std::string_view>& colum
       }
       points = points || text.find('.') != std::string::npos;
       std::ranges::replace(text, ',', '.');
-      if (const std::string_view minus = "−"; text.starts_with(minus)) {
-        text.replace(0, minus.size(), "-");
-      }
       const auto value = to_number(text);
       if (!value || (commas && points)) {
         refuse(
@@ -158,7 +155,7 @@ CsvTable parse_csv(std::string_view bytes, const std::filesystem::path& path,
   std::vector<std::string_view> fewest_missing = required;
   for (const char delimiter : {',', ';', '\t'}) {
     RowScanner scanner(text, delimiter);
-    for (std::size_t titles = 0; titles <= kMaxTitleRows; ++titles) {
+    for (table.titles.clear(); table.titles.size() <= kMaxTitleRows;) {
       table.header = scanner.next().value_or(CsvTable::Row{}).cells;
       std::vector<std::string_view> missing = required;
       std::erase_if(missing, [&](auto name) { return table.find_column(name).has_value(); });
@@ -168,12 +165,12 @@ CsvTable parse_csv(std::string_view bytes, const std::filesystem::path& path,
         return table;
       }
       fewest_missing = missing.size() < fewest_missing.size() ? missing : fewest_missing;
+      table.titles.push_back(boost::join(table.header, " "));
+      std::ranges::replace(table.titles.back(), '\n', ' ');
     }
   }
-  std::string names;
-  for (const std::string_view name : fewest_missing) {
-    names += std::format("{}{}", names.empty() ? "" : ",", name);
-  }
+  const std::string names =
+      boost::join(std::vector<std::string>(fewest_missing.begin(), fewest_missing.end()), ",");
   if (fewest_missing.size() < required.size()) {
     refuse(path, "its header lacks {}. Add or rename a column", names);
   }
@@ -189,7 +186,8 @@ CsvTable read_csv(const std::filesystem::path& path,
   if (std::filesystem::file_size(path) > kMaxCsvBytes) {
     refuse(path, "it is over the limit of {} MB for a table. Split it", kMaxCsvBytes / 1'000'000);
   }
-  if (read_start(path, 4) == "PK\x03\x04") {
+  if (const std::string mark = read_start(path, 4);
+      mark == "PK\x03\x04" || mark == "\xD0\xCF\x11\xE0") {
     refuse(path, "it is a workbook, not CSV. Save the sheet as CSV");
   }
   return parse_csv(read_start(path, kMaxCsvBytes), path, required);

@@ -9,8 +9,10 @@
 
 namespace ninefold::io {
 
-/// A table as a spreadsheet saves it: with commas, semicolons or tabs, any line ending, a
-/// byte-order mark, titles above the header, and blank rows.
+inline constexpr std::string_view kNoBreakSpace = "\u00A0";
+
+/// A table as a spreadsheet saves it: with commas, semicolons or tabs, any line ending, UTF-8
+/// or UTF-16, titles above the header, and blank rows.
 struct CsvTable {
   struct Row {
     std::size_t line = 0;            ///< In the file, counted from 1.
@@ -21,6 +23,7 @@ struct CsvTable {
   std::vector<std::string> header;
   std::vector<Row> rows;
   char delimiter = ',';
+  std::vector<std::string> titles = {};  ///< The lines above the header.
 
   /// By its name in lower case. The header may differ in case, have a space or a hyphen for an
   /// underscore, and add a unit such as " (mm)".

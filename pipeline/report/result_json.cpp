@@ -68,6 +68,7 @@ Json input(const Input& scan) {
           {"size", grid.size},
           {"spacing_mm", triple(grid.spacing_mm())},
           {"lps_from_index", rows(grid.world_from_index)},
+          {"fsl_from_index", scan.fsl_from_index ? rows(*scan.fsl_from_index) : Json()},
           {"mask", or_null(scan.mask_path)},
           {"frame", or_null(scan.frame)},
           {"series", or_null(scan.series)}};
@@ -144,5 +145,18 @@ Json describe(const Record& record) {
 }
 
 std::string result_json(const Record& record) { return to_text(describe(record), 2) + '\n'; }
+
+std::optional<WrittenResult> recognise_result(std::string_view text) {
+  try {
+    const Json json = Json::parse(text);
+    WrittenResult result{json.at("version"), Affine::Identity()};
+    for (int i = 0; i < 12; ++i) {
+      result.moving_from_fixed(i / 4, i % 4) = json.at("moving_from_fixed_lps").at(i / 4).at(i % 4);
+    }
+    return result;
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
 
 }  // namespace ninefold::report

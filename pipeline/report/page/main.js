@@ -1,8 +1,9 @@
-// The build joins dom.js, viewer.js, landscape.js, sections.js and this file into one module.
+// The build joins the scripts of this folder into one module.
 
 const data = JSON.parse(byId("data").textContent);
 showVerdict(data);
 showParameters(data);
+showShifts(data);
 showRivals(data);
 showLandscape(data);
 showDetails(data);

@@ -21,11 +21,18 @@ class Stages : public Phantoms {
 
   /// Poses with these scores, as refinement might have left them.
   Ranking ranked(const std::vector<std::pair<Affine, double>>& poses) {
-    Shortlist shortlist{&pairing_, {}};
+    Shortlist shortlist{pairing_, {}};
     for (const auto& [matrix, score] : poses) {
       shortlist.candidates.push_back({pairing_.space.pose_of(matrix), score});
     }
     return rank(*run_, {&shortlist, 1}, schedule_.bounds, schedule_.refine);
+  }
+
+  Evidence measured(const Answer& answer, const Ranking& ranking) {
+    Schedule schedule = schedule_;
+    schedule.evidence.checks_mirror = false;
+    return measure(*run_, answer, measure_misfit(*run_, pairing_, answer.pose, schedule.evidence),
+                   ranking, {}, schedule);
   }
 
   const Affine truth_ = pose({far_.rotation_deg, far_.translation_mm});
@@ -57,17 +64,29 @@ TEST_P(Stages, EvidenceIsOfTheFinalPose) {
   const Ranking ranking = ranked({{truth_, 10}, {wrong_, 5}});
   const auto verdict_at = [&](const Affine& matrix) {
     const Answer answer{pairing_, pairing_.space.pose_of(matrix)};
-    return judge(measure(answer, ranking, schedule_.finish)).verdict;
+    return judge(measured(answer, ranking)).verdict;
   };
   EXPECT_EQ(verdict_at(truth_), Verdict::confident);
   EXPECT_NE(verdict_at(truth_ * shift_by({15, 0, 10})), Verdict::confident);
 }
 
-TEST_P(Stages, AReflectionIsSetAgainstTheBestFitEvenAfterAPick) {
-  Ranking ranking = with_leader(ranked({{truth_, 10}, {wrong_, 5}}), 1);
-  ranking.mirror_score = 8;
-  const Answer answer{pairing_, ranking.finalists.front().pose};
-  EXPECT_DOUBLE_EQ(measure(answer, ranking, schedule_.finish).mirror_score, 0.8);
+TEST_P(Stages, CellsPointFromAWrongPoseToTheRightOne) {
+  const auto misfit_at = [&](const Affine& matrix) {
+    return measure_misfit(*run_, pairing_, pairing_.space.pose_of(matrix), schedule_.evidence);
+  };
+  const Misfit right = misfit_at(truth_);
+  EXPECT_LT(right.cells.misfit_mm.value_or(9), 0.5);
+  EXPECT_FALSE(points_elsewhere(right.cells));
+
+  const Vector3 off(3, -2, 2.5);
+  const Misfit wrong = misfit_at(truth_ * shift_by(-off));
+  EXPECT_TRUE(points_elsewhere(wrong.cells));
+  EXPECT_LT(error_mm(pairing_.space.moving_from_fixed(wrong.suggested), truth_), 1.5);
+  Vector3 sum = Vector3::Zero();
+  for (const LocalShift& cell : wrong.shifts) {
+    sum += cell.shift_mm;
+  }
+  EXPECT_LT((sum / static_cast<double>(wrong.shifts.size()) - off).norm(), 1.5);
 }
 
 TEST_P(Stages, ARigidFitHasACovariance) {

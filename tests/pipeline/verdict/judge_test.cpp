@@ -39,7 +39,26 @@ TEST(Judge, EachReasonIsRaisedOnOneSideOfItsBoundAlone) {
        [](auto& e, double v) { e.fit->rivals[0].correlation = v; }},
       {"poor_fit", no_match, 1.14, 1.16, [](auto& e, double v) { e.fit->sharpness = v; }},
       {"poor_fit", no_match, 0.11, 0.13, [](auto& e, double v) { e.fit->correlation = v; }},
-      {"weak_fit", ambiguous, 1.7, 1.9, [](auto& e, double v) { e.fit = Fit{0.5, v, {}}; }},
+      {"poor_fit", no_match, 0.12, 0.14,
+       [](auto& e, double v) {
+         e.cells.match = 0.3;
+         e.inner_match = v;
+       }},
+      {"weak_fit", ambiguous, 0.91, 0.89, [](auto& e, double v) { e.outside_score = v; }},
+      {"local_misfit", ambiguous, 0.31, 0.29,
+       [](auto& e, double v) {
+         e.cells = {.misfit_mm = 5, .drift_mm = 4, .coherence = v, .radius_mm = 60};
+       }},
+      {"different_anatomy", ambiguous, 2.2, 2,
+       [](auto& e, double v) {
+         e.same_subject = true;
+         e.cells = {.misfit_mm = v, .radius_mm = 60, .voxel_mm = 1};
+       }},
+      {"unknown_handedness", ambiguous, 0.98, 0.96,
+       [](auto& e, double v) {
+         e.is_handedness_guessed = true;
+         e.mirror_score = v;
+       }},
       {"scale_at_limit", ambiguous, 1, 0, [](auto& e, double v) { e.scale_at_limit[1] = v > 0; }},
       {"pose_at_limit", ambiguous, 1, 0, [](auto& e, double v) { e.pose_at_limit = v > 0; }},
       {"not_converged", ambiguous, 0, 1, [](auto& e, double v) { e.has_converged = v > 0; }},

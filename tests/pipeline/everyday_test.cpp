@@ -1,0 +1,183 @@
+// One small case of each kind of job on which a score alone settles in the wrong place.
+
+#include <numbers>
+
+#include "tests/support/phantom.h"
+
+namespace ninefold::testing {
+namespace {
+
+class Everyday : public Phantoms {
+ protected:
+  /// Every voxel where `keep` is false becomes `value`.
+  static Image kept(const Image& image, const std::function<bool(const Vector3&)>& keep,
+                    float value) {
+    std::vector<float> voxels(image.voxels().begin(), image.voxels().end());
+    for (std::int64_t i = 0; i < std::ssize(voxels); ++i) {
+      const Vector3 index = widen(cell_at(i, narrow(image.grid().size)));
+      voxels[i] = keep(image.grid().world_from_index * index) ? voxels[i] : value;
+    }
+    return {image.grid(), std::move(voxels)};
+  }
+  static bool in_core(const Vector3& at) {
+    return at.cwiseQuotient(Vector3(50, 38, 31)).norm() < 1;
+  }
+
+  /// A bright copy with a larger outline, which shows little of the body and much of its own.
+  [[nodiscard]] Anatomy3 tracer(double outline_mm) const {
+    return [this, outline_mm, other = body(7)](const Vector3& at) {
+      const Vector3 radii = Vector3(60, 46, 38).array() + outline_mm;
+      return blob(at, radii) *
+             (1 + 0.25 * std::max(body_(at), 0.3) + std::max(other(0.8 * at), 0.3));
+    };
+  }
+
+  const Affine rigid_ = pose({near_.rotation_deg, near_.translation_mm});
+};
+INSTANTIATE_TEST_SUITE_P(Pipeline, Everyday, both_devices(), backend_label);
+
+TEST_P(Everyday, AStrippedOutlineIsNotFittedToTheSkin) {
+  const Anatomy3 faint = [&](const Vector3& at) {
+    return 0.8 * blob(at, {60, 46, 38}) + 0.2 * body_(at);
+  };
+  const Image whole = draw(faint, moving_grid(rigid_), rigid_);
+  for (const float surround : {0.F, 0.9F, 3.F}) {
+    const Image stripped = kept(draw(faint, fixed_.grid()), in_core, surround);
+    EXPECT_LT(error_mm(run({stripped}, {whole}), rigid_), 0.5) << surround;
+    EXPECT_LT(error_mm(run({whole}, {stripped}).moving_from_fixed.inverse(), rigid_), 0.5)
+        << surround;
+  }
+}
+
+TEST_P(Everyday, ALikeOutlineRoundOtherAnatomyIsNoMatch) {
+  const auto lopsided = [&](const Vector3& at) { return body_(at) > 0.05; };
+  const Anatomy3 other = [&, lumps = body(5)](const Vector3& at) {
+    return lopsided(at) ? 0.3 + lumps(0.7 * at) : 0;
+  };
+  const Result result =
+      run({kept(fixed_, lopsided, 0)}, {draw(other, moving_grid(rigid_), rigid_)});
+  EXPECT_NE(result.verdict, Verdict::confident);
+}
+
+TEST_P(Everyday, AnOutlineThatLiesFurtherOutStretchesNothing) {
+  const Result result = run(draw(tracer(1.5), moving_grid(rigid_), rigid_));
+  EXPECT_EQ(result.parameters.scale, Vector3::Ones());
+  EXPECT_LT(error_mm(result, rigid_), 3);
+}
+
+TEST_P(Everyday, AScannersDriftIsStillFound) {
+  const Affine drifted = pose({near_.rotation_deg, near_.translation_mm, Vector3::Constant(1.002)});
+  const Result result = run(moved(drifted));
+  EXPECT_NEAR(result.parameters.scale.mean(), 1.002, 0.001);
+}
+
+TEST_P(Everyday, AMirrorImageIsFlaggedUnasked) {
+  const Result result = run(moved(rigid_ * Eigen::Scaling(-1.0, 1.0, 1.0)));
+  EXPECT_NE(result.verdict, Verdict::confident);
+  EXPECT_TRUE(has(result.reasons, "better_mirrored"));
+}
+
+TEST_P(Everyday, AGuessedHandednessIsADoubtOnlyIfAReflectionFitsAsWell) {
+  const Anatomy3 even = [&](const Vector3& at) {
+    return body_({std::abs(at.x()), at.y(), at.z()});
+  };
+  const auto doubts_hand = [&](const Anatomy3& anatomy, bool is_guessed) {
+    return has(run({draw(anatomy, fixed_.grid())},
+                   {draw(anatomy, moving_grid(rigid_), rigid_), std::nullopt, is_guessed})
+                   .reasons,
+               "unknown_handedness");
+  };
+  EXPECT_TRUE(doubts_hand(even, true));
+  EXPECT_FALSE(doubts_hand(even, false));
+  EXPECT_FALSE(doubts_hand(body_, true));
+}
+
+TEST_P(Everyday, AnotherIndividualIsNotTheSameSubject) {
+  options_.model.same_subject = true;
+  const Result same = run(moved(rigid_));
+  EXPECT_EQ(same.verdict, Verdict::confident);
+  EXPECT_EQ(same.scale_held, (std::array{true, true, true}));
+  const Anatomy3 warped = [&](const Vector3& at) {
+    const Vector3 phase = 2 * std::numbers::pi / 80 * Vector3(at.y(), at.z(), at.x());
+    return body_(at + 5 * phase.array().sin().matrix());
+  };
+  const Result other = run(draw(warped, moving_grid(rigid_), rigid_));
+  EXPECT_TRUE(has(other.reasons, "different_anatomy")) << other.misfit_mm.value_or(0);
+}
+
+TEST_P(Everyday, OnlyARangeThatWasNotGivenIsWidened) {
+  const Affine child = pose({near_.rotation_deg, near_.translation_mm, Vector3::Constant(0.68)});
+  const Result found = run(moved(child));
+  EXPECT_EQ(found.verdict, Verdict::confident);
+  EXPECT_LT(error_mm(found, child), 0.5);
+  options_.model.min_scale = kScaleRange[0];
+  EXPECT_GE(run(moved(child)).parameters.scale.minCoeff(), kScaleRange[0] - 1e-9);
+}
+
+TEST_P(Everyday, ARangeThatLeavesOutOneIsKept) {
+  options_.model.min_scale = 1.1;
+  options_.model.max_scale = 1.2;
+  EXPECT_GE(run(moved(rigid_)).parameters.scale.minCoeff(), 1.1 - 1e-9);
+}
+
+TEST_P(Everyday, StationsThatShareTheirEndsAreJoined) {
+  const Anatomy3 trunk =
+      [&, organs = std::array{body(2), body(3), body(4), body(6), body(8)}](const Vector3& at) {
+        double value = 0.4;
+        for (int i = 0; i < 5; ++i) {
+          value += 0.5 * organs[i]({at.x() - 70 * (i - 2), 0.7 * at.y(), 0.7 * at.z()});
+        }
+        return value * blob({0, at.y(), at.z()}, {99, 52, 42});
+      };
+  const Image lower = draw(trunk, grid_around({-58, 0, 0}, {53, 43, 33}, {0, 0, 0}));
+  const Image upper = draw(trunk, grid_around({58, 0, 0}, {51, 41, 35}, {0, 0, 0}, {3.1, 3, 3}));
+  options_.model.dof = 6;
+  options_.model.start = shift_by({2, -1, 1.5});
+  for (const bool local : {false, true}) {
+    options_.search.local = local;
+    const Result result = run({lower}, {upper});
+    EXPECT_LT(error_mm(result, Affine::Identity()), 1) << local;
+    EXPECT_NE(result.verdict, Verdict::no_match) << local;
+  }
+}
+
+TEST_P(Everyday, ALimitedSearchIsJudgedAsAWholeOne) {
+  options_.model.max_rotation_deg = 30;
+  options_.model.max_translation_mm = 20;
+  const Anatomy3 unlike = [&, other = body(7)](const Vector3& at) {
+    return body_(at) * (0.3 + other(0.8 * at));
+  };
+  EXPECT_EQ(run(draw(unlike, moving_grid(rigid_), rigid_)).verdict, Verdict::confident);
+  const Affine beyond = pose({{0, 0, 175}});
+  EXPECT_NE(run(draw(unlike, moving_grid(beyond), beyond)).verdict, Verdict::confident);
+}
+
+TEST_P(Everyday, AShiftWithinAVoxelIsReadInFull) {
+  const Affine nudged = shift_by(fixed_.grid().world_from_index.linear().col(0) / 6);
+  const auto noisy = [&](const Affine& place, unsigned seed) {
+    const Image clean = draw(body_, fixed_.grid(), place);
+    std::vector<float> voxels = random_values(clean.grid().voxel_count(), seed, 0, 0.05F);
+    std::ranges::transform(voxels, clean.voxels(), voxels.begin(), std::plus());
+    return Scan{Image(clean.grid(), std::move(voxels))};
+  };
+  options_.model.dof = 6;
+  options_.search.local = true;
+  const Vector3 found =
+      run(noisy(Affine::Identity(), 1), noisy(nudged, 2)).moving_from_fixed.translation();
+  EXPECT_NEAR(found.dot(nudged.translation().normalized()), 0.5, 0.04);
+}
+
+TEST_P(Everyday, OrientationsFindNoGrowthBetweenCopies) {
+  options_.search.metric = Metric::orientation;
+  EXPECT_LT((run(moved(rigid_)).parameters.scale.array() - 1).abs().maxCoeff(), 0.005);
+}
+
+TEST_P(Everyday, TheUncertaintyCoversTheErrorWithoutDwarfingIt) {
+  const Affine truth = pose(far_);
+  const Result result = run(moved(truth));
+  EXPECT_LT(error_mm(result, truth), 2 * result.uncertainty_mm.value_or(0));
+  EXPECT_LT(result.uncertainty_mm.value_or(9), kPreciseMm);
+}
+
+}  // namespace
+}  // namespace ninefold::testing
