@@ -247,7 +247,7 @@ FinishSchedule finish_of(const Search& search, const Schedule& earlier) {
           .orientation_weight = 40,
           .orientation_weight_scaled = 2,
           .rigid_enough = {0.965, 0.92},
-          .most_false_scale = 0.11,
+          .most_false_scale = 0.115,
           .loose_scale = 0.02,
           .as_good = 0.997};
 }

@@ -105,7 +105,7 @@ struct FinishSchedule {
   double orientation_weight_scaled = 0;  ///< With scales free, which that score tells poorly.
   /// A loose fit is rigid if that leaves this much of the whole score and of the local correlation.
   std::array<double, 2> rigid_enough{};
-  double most_false_scale = 0;  ///< No larger log scale is put down to an outline.
+  double most_false_scale = 0;  ///< No longer vector of log scales is put down to an outline.
   double loose_scale = 0;       ///< A standard error of the log scale, over which it may be held
   double as_good = 0;           ///< if this much of the score is left.
 };

@@ -40,7 +40,8 @@ void time_grid(Backend& backend, const PreparedScan& fixed, const PreparedScan& 
   const Pairing pairing = make_pairing(fixed, moving, schedule.bounds, 0);
   const GridPlan plan =
       plan_grid(pairing, schedule.search.density).value();  // NOLINT(*-optional-access)
-  const CoarseFeatures features = coarse_features(backend, pairing, plan.step_mm);
+  FeatureCache cache(backend);
+  const CoarseFeatures features = coarse_features(cache, pairing, plan.step_mm);
   const ProductScorer score(backend, pairing, plan, features);
   Tile whole{.origin = {}, .size = plan.shape.box, .columns = {}};
   for (std::int64_t i = 0; i < cell_count(whole.size); ++i) {

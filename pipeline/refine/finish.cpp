@@ -111,7 +111,7 @@ Answer finish(Run& run, const Finalist& winner, const FinishSchedule& schedule) 
 
   Pose& pose = answer.pose;
   std::optional<Pose> rigid;
-  if (looseness == 1 && may_hold_scales(space.freedom)) {
+  if (looseness == 1 && !pairing.is_interior && may_hold_scales(space.freedom)) {
     rigid = rigid_if_as_good(run, space, fit_on(blend_for(true)), schedule);
     space.freedom.scale = rigid ? std::array<bool, 3>{} : space.freedom.scale;
   }
@@ -143,10 +143,13 @@ Answer finish(Run& run, const Finalist& winner, const FinishSchedule& schedule) 
   Climbed there = climb_at(run, pairing, pose, schedule.last, last_mm, blend);
   // Noise, and anatomy that disagrees, show in the covariance. A score's own bias shows in how far
   // a second opinion lies: the correlation's alone where others outweigh it, and the way back's.
-  const double scatter_mm =
-      movement_mm(pairing, there.pose,
-                  pose_covariance(space, looseness > 0 ? *alone.level : *there.level,
-                                  looseness > 0 ? alone.pose : there.pose));
+  const Climbed& own = looseness > 0 ? alone : there;
+  double scatter_mm = movement_mm(pairing, pose, pose_covariance(space, *own.level, own.pose));
+  if (scatter_mm > kSamePose * pairing.radius_mm()) {  // Another score may hold what that cannot.
+    const Objective all = blend.on(run, pairing, *alone.level, pose);
+    scatter_mm = std::min(
+        scatter_mm, movement_mm(pairing, pose, pose_covariance(space, *alone.level, pose, all)));
+  }
   there.level.reset();
   const Climbed back = climb_back(run, pairing, there.pose, schedule.last, blend);
   pose = halfway(space, there.pose, back.pose);

@@ -59,6 +59,7 @@ std::vector<Shortlist> within_cuts(Run& run, std::vector<Shortlist> shortlists,
   }
   for (auto& [pairing, candidates] : shortlists) {
     pairing = pairing.with_scans(inner.fixed(), inner.moving());
+    pairing.is_interior = inner.is_interior;
     candidates = refine_finalists(run, pairing, std::move(candidates), schedule);
   }
   return shortlists;

@@ -17,7 +17,7 @@ PoseSpace unbounded(PoseSpace space) {
 
 using Vector9 = Eigen::Vector<double, 9>;
 
-Matrix9 curvature_of(const PoseSpace& space, const IntensityLevel& level, const Pose& pose,
+Matrix9 curvature_of(const PoseSpace& space, const Objective& objective, const Pose& pose,
                      const Vector9& per_mm, double nudge_mm) {
   const int fitted = space.freedom.scale == std::array<bool, 3>{} ? 6 : 9;
   std::vector<Pose> poses;
@@ -27,7 +27,7 @@ Matrix9 curvature_of(const PoseSpace& space, const IntensityLevel& level, const 
         pose, (i % 2 == 0 ? -1 : 1) * nudge_mm * per_mm[i / 2] * Step::Unit(i / 2)));
     trials.push_back({space.place(poses.back()), space.place(pose).other_from_point});
   }
-  const std::vector<PlacedScore> scores = level.objective({.correlation = true})(trials);
+  const std::vector<PlacedScore> scores = objective(trials);
   Matrix9 curvature = Matrix9::Zero();
   for (int i = 0; i < 2 * fitted; ++i) {
     curvature.col(i / 2) += (i % 2 == 0 ? 1 : -1) / (2 * nudge_mm) *
@@ -38,10 +38,15 @@ Matrix9 curvature_of(const PoseSpace& space, const IntensityLevel& level, const 
 
 }  // namespace
 
+Matrix9 pose_covariance(const PoseSpace& space, const IntensityLevel& level, const Pose& pose) {
+  return pose_covariance(space, level, pose, level.objective({.correlation = true}));
+}
+
 // The sandwich estimate: each neighbourhood of the probe pulls its own way, and the score's
 // curvature says how far such pulls move the answer. A floor under the pulls covers the case where
 // they vanish with the curvature, as along a perfect cylinder.
-Matrix9 pose_covariance(const PoseSpace& space, const IntensityLevel& level, const Pose& pose) {
+Matrix9 pose_covariance(const PoseSpace& space, const IntensityLevel& level, const Pose& pose,
+                        const Objective& objective) {
   // Each parameter is measured in the distance that it moves the probe.
   const Vector9 per_mm = space.movement(pose).diagonal().head<9>().cwiseSqrt().cwiseInverse();
   Matrix9 scatter = Matrix9::Zero();
@@ -63,8 +68,11 @@ Matrix9 pose_covariance(const PoseSpace& space, const IntensityLevel& level, con
   const double flattest = 1e-4 * typical_pull / level.step_mm() + 1e-30;
   // A rough score may be flat or hollow nearby, and still fall further out.
   Eigen::SelfAdjointEigenSolver<Matrix9> solver;
+  const double share =
+      score / std::max(objective(std::vector{trial_at(space, pose)})[0].value, 1e-30);
   for (const double steps : {0.5, 2.0, 5.0}) {
-    solver.compute(keep * curvature_of(space, level, pose, per_mm, steps * level.step_mm()) * keep);
+    solver.compute(share * keep *
+                   curvature_of(space, objective, pose, per_mm, steps * level.step_mm()) * keep);
     if ((solver.eigenvalues().array() > 30 * flattest).count() == std::lround(keep.trace())) {
       break;
     }

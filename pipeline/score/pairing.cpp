@@ -146,9 +146,11 @@ Pairing without_cuts(Backend& backend, Pairing pairing, const Pose& pose) {
   const Affine map =
       pairing.space.place(pose).other_from_point * shift_by(-pairing.space.probe_centre_mm);
   if (probe.outline() && cut_share(probe, other, map) > kLeastShare) {
+    pairing.is_interior = probe.outline()->is_all_round();
     look_inside(backend, pairing.probe, pairing.probe_bounds);
   }
   if (other.outline() && cut_share(other, probe, map.inverse()) > kLeastShare) {
+    pairing.is_interior |= other.outline()->is_all_round();
     look_inside(backend, pairing.other, pairing.other_bounds);
   }
   return pairing;

@@ -17,7 +17,9 @@ struct Pairing {
   PoseSpace space;
   double log_size = 0;         ///< The common log scale that the grid is centred on.
   double other_per_probe = 1;  ///< Millimetres of the other scan for one of the probe.
-  bool mirrored = false;       ///< Against the starting pose.
+  /// One scan is a stripped organ whose outline is left out, so only the interior is scored.
+  bool is_interior = false;
+  bool mirrored = false;  ///< Against the starting pose.
   IndexBox probe_bounds;  ///< The part of each scan that is scored: at first, its foreground's.
   IndexBox other_bounds;
 

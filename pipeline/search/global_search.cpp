@@ -57,9 +57,9 @@ GridView view_of(const Pairing& pairing, const GridPlan& plan, const Projections
 
 }  // namespace
 
-CoarseFeatures coarse_features(Run& run, const Pairing& pairing, double step_mm) {
+CoarseFeatures coarse_features(FeatureCache& features, const Pairing& pairing, double step_mm) {
   const auto of = [&](const PreparedScan& scan, double step) {
-    return run.features()(scan, around_foreground(scan, 1.5 * step), step, Detail::fine);
+    return features(scan, around_foreground(scan, 1.5 * step), step, Detail::fine);
   };
   return {step_mm, of(*pairing.probe, step_mm),
           of(*pairing.other, step_mm * pairing.other_per_probe)};

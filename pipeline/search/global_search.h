@@ -14,7 +14,7 @@ struct CoarseFeatures {
   WorkingFeatures other;
 };
 
-CoarseFeatures coarse_features(Run& run, const Pairing& pairing, double step_mm);
+CoarseFeatures coarse_features(FeatureCache& features, const Pairing& pairing, double step_mm);
 
 /// Scores a plan's tiles with the fused product.
 class ProductScorer {

@@ -47,12 +47,12 @@ TEST_P(Scores, AnalyticGradientsMatchFiniteDifferences) {
   each_pairing([&](const Pairing& pairing) {
     const PoseSpace& space = pairing.space;
     const Pose off = space.pose_of(pose(far_) * pose(near_));
-    const CoarseFeatures features = coarse_features(backend(), pairing, 6);
-    const auto points =
-        feature_points(backend(), *pairing.probe, features.probe, 4, space.probe_centre_mm);
+    FeatureCache cache(backend());
+    const CoarseFeatures features = coarse_features(cache, pairing, 6);
+    const auto points = feature_points(backend(), pairing, features.probe, 4);
     EXPECT_LT(gradient_error(space, orientation_score(backend(), points, features.other), off),
               0.01);
-    const IntensityLevel level(backend(), pairing, around_foreground(*pairing.other, 30), 4, 3000);
+    const IntensityLevel level(backend(), pairing, std::vector{Candidate{off, 0}}, 4, 3000);
     for (const Metric metric : {Metric::ncc, Metric::cr, Metric::nmi}) {
       EXPECT_LT(gradient_error(space, level.objective(scores_for(metric)), off), 0.01)
           << static_cast<int>(metric);
@@ -64,7 +64,8 @@ TEST_P(Scores, TheGridsBestPeakIsTheNodeBesideTheTruthHoweverItIsTiled) {
   each_pairing([&](const Pairing& pairing) {
     const GridPlan plan =
         plan_grid(pairing, schedule_for(options_).search.density).value_or(GridPlan{});
-    const CoarseFeatures features = coarse_features(backend(), pairing, plan.step_mm);
+    FeatureCache cache(backend());
+    const CoarseFeatures features = coarse_features(cache, pairing, plan.step_mm);
     PeakSearch search{0, 20, 1L << 30, 0, ProductScorer(backend(), pairing, plan, features), {}};
     const std::vector<Peak> whole = search_peaks(backend(), plan.shape, search);
     EXPECT_LT(
