@@ -41,13 +41,12 @@ Attempt attempt(Run& run, const PreparedScan& fixed, const PreparedScan& moving,
   }
   ranking = with_leader(with_start(run, std::move(ranking), schedule.refine), schedule.refine.pick);
 
-  if (ranking.finalists.empty()) {
-    answer = unmoved(searched.leading.pairing);
-  } else {
-    Finalist leader = ranking.finalists.front();
-    answer = finish(run, leader, schedule.finish);
+  answer = ranking.finalists.empty() ? unmoved(searched.leading.pairing)
+                                     : finish(run, ranking.finalists.front(), schedule.finish);
+  if (!ranking.finalists.empty() && schedule.finish.climbs) {
     misfit = measure_misfit(run, answer.pairing, answer.pose, schedule.evidence);
-    if (schedule.finish.climbs && points_elsewhere(misfit.cells)) {
+    if (points_elsewhere(misfit.cells)) {
+      Finalist leader = ranking.finalists.front();
       leader.pose = misfit.suggested;
       const Answer second = finish(run, leader, schedule.finish);
       Misfit left = measure_misfit(run, second.pairing, second.pose, schedule.evidence);

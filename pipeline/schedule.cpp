@@ -256,13 +256,13 @@ FinishSchedule finish_of(const Search& search, const Schedule& earlier) {
 // reflection starts from the answer's own, and a fit that is easily missed is no threat.
 EvidenceSchedule evidence_of(const Options& options, const RefineSchedule& refine) {
   const auto& [model, search] = options;
-  EvidenceSchedule evidence{
-      .steps_per_radius = refine.finalists.steps_per_radius,
-      .cell_steps = 7,
-      .checks_mirror = options.mirror() == Mirror::check,
-      .is_limited = search.refine && (search.local || search.grid || model.max_rotation_deg ||
-                                      model.max_translation_mm),
-      .side = {{}, refine_of({})}};
+  EvidenceSchedule evidence{.steps_per_radius = refine.finalists.steps_per_radius,
+                            .cell_steps = 7,
+                            .checks_mirror = options.mirror() == Mirror::check,
+                            .is_local = search.local || search.grid,
+                            .is_bounded = !search.local && !search.grid &&
+                                          (model.max_rotation_deg || model.max_translation_mm),
+                            .side = {{}, refine_of({})}};
   evidence.side.search.density = kDensities.front();
   evidence.side.search.density.peaks = 24;
   evidence.side.refine.shortlist.keep_least = 2;

@@ -120,7 +120,9 @@ struct EvidenceSchedule {
   double steps_per_radius = 0;  ///< Of the cells' features and shifts.
   int cell_steps = 0;           ///< A cell's edge.
   bool checks_mirror = false;
-  bool is_limited = false;  ///< The search may have seen no rival that it could have lost to.
+  // Either way, the search may not have seen the rivals that it would have lost to.
+  bool is_local = false;    ///< It kept to the start, or to an explicit grid.
+  bool is_bounded = false;  ///< It kept within a turn or a shift.
   SideSearch side;
 };
 

@@ -89,13 +89,14 @@ Answer finish(Run& run, const Finalist& winner, const FinishSchedule& schedule) 
   const Matrix9 covariance = pose_covariance(space, *alone.level, alone.pose);
   const double loose_mm =
       std::sqrt(space.movement(alone.pose).topLeftCorner<9, 9>().cwiseProduct(covariance).sum());
-  const double looseness = fade(loose_mm / pairing.placed_radius_mm(), schedule.loose_pose);
+  const double unlikeness = fade(winner.correlation.mean, schedule.unlike);
+  const double looseness =
+      unlikeness * fade(loose_mm / pairing.placed_radius_mm(), schedule.loose_pose);
   const auto blend_for = [&](bool is_rigid) {
     Blend blend{.scores = scores_for(schedule.metric), .orientation = schedule.orientation};
     if (schedule.metric == Metric::automatic) {
-      blend.histogram_weight = schedule.histogram_weight *
-                               fade(winner.correlation.mean, schedule.unlike) *
-                               (is_rigid ? 1 - looseness : 1);
+      blend.histogram_weight =
+          schedule.histogram_weight * unlikeness * (is_rigid ? 1 - looseness : 1);
       blend.orientation_weight =
           looseness * looseness *
           (is_rigid ? schedule.orientation_weight : schedule.orientation_weight_scaled);

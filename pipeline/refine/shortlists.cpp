@@ -53,8 +53,23 @@ std::vector<Shortlist> within_cuts(Run& run, std::vector<Shortlist> shortlists,
   if (best.candidates.empty() || !schedule.climbs) {
     return shortlists;
   }
-  const Pairing inner = without_cuts(run.backend(), best.pairing, best.candidates.front().pose);
-  if (inner.probe == best.pairing.probe && inner.other == best.pairing.other) {
+  Pairing inner = without_cuts(run.backend(), best.pairing, best.candidates.front().pose);
+  if (const Pairing inside = interiors(run.backend(), best.pairing);
+      !inner.is_interior && !inside.has_scans_of(best.pairing)) {
+    // An outline that was stretched to the other's skin has nothing beyond it. Its interior tells.
+    std::vector<Candidate> tried(2, best.candidates.front());
+    tried[1].pose.log_scale.setConstant(best.pairing.log_size);
+    tried[1].pose = inside.space.confined(tried[1].pose);
+    climb_level(run, inside, schedule.finalists,
+                inside.radius_mm() / schedule.finalists.steps_per_radius, tried);
+    const Candidate found = std::ranges::max(tried, {}, &Candidate::score);
+    if (const Pairing cut = without_cuts(run.backend(), best.pairing, found.pose);
+        cut.is_interior) {
+      inner = cut;
+      std::ranges::max_element(shortlists, {}, &Shortlist::best_score)->candidates.push_back(found);
+    }
+  }
+  if (inner.has_scans_of(best.pairing)) {
     return shortlists;
   }
   for (auto& [pairing, candidates] : shortlists) {

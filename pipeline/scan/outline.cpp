@@ -17,7 +17,10 @@ VolumeView view_of(const Image& image) {
 
 /// The commonest value on the faces of the field of view, if it fills a third of a face.
 std::optional<Surround> surround_of(const VolumeView& volume, const Window& window) {
-  const float tolerance = 0.002F / window.gain;
+  // Tissue can be as even as those ripples, so a value that is not dark must be exact.
+  const auto near = [&](float value) {
+    return Surround{value, windowed(value, window) > kForeground ? 0 : 0.002F / window.gain};
+  };
   constexpr int kSamples = 1800;
   const Vector3 last = widen(volume.size) - Vector3::Ones();
   std::vector<float> values;
@@ -29,12 +32,12 @@ std::optional<Surround> surround_of(const VolumeView& volume, const Window& wind
   }
   std::ranges::sort(values);
   const auto count = [&](float value) {
+    const float tolerance = near(value).tolerance;
     return std::ranges::upper_bound(values, value + tolerance) -
            std::ranges::lower_bound(values, value - tolerance);
   };
   const float commonest = std::ranges::max(values, {}, count);
-  return count(commonest) >= kSamples / 18 ? std::optional(Surround{commonest, tolerance})
-                                           : std::nullopt;
+  return count(commonest) >= kSamples / 18 ? std::optional(near(commonest)) : std::nullopt;
 }
 
 /// Marks the cells that can be reached from those in `front` in `most` steps through open ones.
@@ -79,6 +82,7 @@ std::optional<Outline> find_outline(const Scan& scan, const Anatomy& anatomy) {
   const Affine index_from_world = grid.world_from_index.inverse();
   const Vector3 centre = index_from_world * anatomy.centre_mm;
   const MaskView mask = host_mask(scan, grid);
+  const bool is_bright = surround->is_bright(anatomy.window);  // The window is then its own.
   Outline outline{.surround = *surround, .points_mm = {}};
   for (int line = 0; line < kLines; ++line) {
     const Vector3 towards =
@@ -92,10 +96,11 @@ std::optional<Outline> find_outline(const Scan& scan, const Anatomy& anatomy) {
       const Float3 at = narrow_point(centre + count * step);
       if (const float value = nearest(volume, at); !surround->holds(value)) {
         filled = count;
-        tissue = windowed(value, anatomy.window) > kForeground && admits(mask, at) ? count : tissue;
+        const bool is_tissue = is_bright || windowed(value, anatomy.window) > kForeground;
+        tissue = is_tissue && admits(mask, at) ? count : tissue;
       }
     }
-    if (tissue >= 0 && filled - tissue <= kFadeSteps && filled + 1 < count) {
+    if (tissue >= 0 && filled - tissue <= kFadeSteps && filled + 2 < count) {
       outline.points_mm.push_back(grid.world_from_index * Vector3(centre + (filled + 0.5) * step));
     }
   }

@@ -18,6 +18,9 @@ struct Surround {
   [[nodiscard]] bool holds(float voxel) const {
     return !std::isfinite(voxel) || std::abs(voxel - value) <= tolerance;
   }
+  [[nodiscard]] bool is_bright(const Window& window) const {
+    return std::isfinite(value) && windowed(value, window) > kForeground;
+  }
 };
 
 /// Where tissue meets the surround.

@@ -23,8 +23,7 @@ PreparedScan::PreparedScan(Backend& backend, Scan scan) : scan_(std::move(scan))
   voxels_ = share(backend, scan_.image);
   measuring.get();
   // A surround that is not dark would be taken for tissue, so it is never seen.
-  if (outline_ && std::isfinite(outline_->surround.value) &&
-      windowed(outline_->surround.value, anatomy_.window) > kForeground && mask_surround(*this)) {
+  if (outline_ && outline_->surround.is_bright(anatomy_.window) && mask_surround(*this)) {
     outline_.reset();
   }
   if (scan_.mask) {

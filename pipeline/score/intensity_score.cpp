@@ -31,12 +31,19 @@ WorkingImage at_step(Backend& backend, const PreparedScan& scan, const IndexBox&
 /// The other scan's axes along which, at this pose, its voxels keep step with the probe's.
 /// Interpolation then blurs both alike only at whole voxels' shifts, and pulls the pose to those.
 std::array<bool, 3> axes_in_step(const Pairing& pairing, const Pose& pose, double step_mm) {
-  const Matrix3 map = pairing.other_from_probe(pose).linear();
-  const Vector3 drift =
-      (map.array() - map.array().round()).abs().matrix() * pairing.probe_bounds.sizes().cwiseMax(1);
+  constexpr double kOnVoxels =
+      0.03;  // Any nearer, and the pull is less than resampling's own error.
+  const Affine map = pairing.other_from_probe(pose);
+  const auto from_whole = [](const auto& values) {
+    return (values.array() - values.array().round()).abs().matrix().eval();
+  };
+  const Vector3 drift = from_whole(map.linear()) * pairing.probe_bounds.sizes().cwiseMax(1);
+  const Vector3 offset =
+      from_whole(Vector3(map * Vector3(pairing.probe_bounds.center().array().round())));
   std::array<bool, 3> axes{};
   for (int axis = 0; axis < 3; ++axis) {
-    axes[axis] = drift[axis] < 2 && pairing.other->grid().size[axis] > 10 &&
+    axes[axis] = drift[axis] < 2 && std::max(offset[axis], drift[axis] / 4) > kOnVoxels &&
+                 pairing.other->grid().size[axis] > 10 &&
                  pairing.other->grid().spacing_mm()[axis] > 0.6 * step_mm;
   }
   return axes;

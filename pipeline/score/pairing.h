@@ -32,6 +32,9 @@ struct Pairing {
   [[nodiscard]] const PreparedScan& moving() const {
     return space.probe_is_moving ? *probe : *other;
   }
+  [[nodiscard]] bool has_scans_of(const Pairing& that) const {
+    return probe == that.probe && other == that.other;
+  }
   [[nodiscard]] Pairing with_scans(const PreparedScan& fixed, const PreparedScan& moving) const;
   /// The voxel size of the coarser scan, in the probe's millimetres.
   [[nodiscard]] double resolution_mm() const;

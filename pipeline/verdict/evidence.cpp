@@ -51,7 +51,7 @@ std::optional<double> inner_match(Run& run, const Answer& answer,
   constexpr std::size_t kLeastCells = 12;
   const Pairing& pairing = answer.pairing;
   const Pairing inner = interiors(run.backend(), pairing);
-  if (inner.probe == pairing.probe && inner.other == pairing.other) {
+  if (inner.has_scans_of(pairing)) {
     return std::nullopt;
   }
   const Misfit inside = measure_misfit(run, inner, answer.pose, schedule);
@@ -121,8 +121,9 @@ Evidence measure(Run& run, const Answer& answer, const Misfit& misfit, const Ran
   if (schedule.evidence.checks_mirror) {
     evidence.mirror_score = mirror_score(run, leading, side);
   }
-  if ((schedule.evidence.is_limited || evidence.fit->rivals.empty()) &&
-      needs_comparing(*evidence.fit)) {
+  const bool is_bounded = schedule.evidence.is_bounded && !is_close(*evidence.fit);
+  if (is_bounded ||
+      (!is_sharp(*evidence.fit) && (schedule.evidence.is_local || evidence.fit->rivals.empty()))) {
     evidence.outside_score = outside_score(run, leading, side);
   }
   return evidence;

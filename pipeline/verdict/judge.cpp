@@ -8,6 +8,8 @@ namespace {
 
 // docs/method.md has the measurements behind these.
 constexpr double kCloseRival = 0.9;
+constexpr double kBetterOutside = 1.1;
+constexpr double kCloseCorrelation = 1.2;
 constexpr double kChance = 1.15;
 constexpr double kBlunt = 1.5;
 constexpr double kSharpAlone = 1.8;
@@ -144,11 +146,12 @@ std::vector<Note> reasons_of_fit(const Evidence& evidence) {
                     "The scans' outlines agree, but what lies inside them does not. Check "
                     "that they show the same anatomy."});
   }
-  if (reasons.empty() && evidence.outside_score > kCloseRival) {
-    reasons.push_back(
-        {"weak_fit",
-         "The fit is not sharp, and a pose that this search left out fits about as well "
-         "or better. Check it by eye, or search without limits."});
+  // Limits are there to rule out a rival that is as good, but a blunt fit needs a clear lead.
+  if (reasons.empty() &&
+      evidence.outside_score > (is_sharp(*evidence.fit) ? kBetterOutside : kCloseRival)) {
+    reasons.push_back({"weak_fit",
+                       "A pose that this search left out fits about as well or better. Check the "
+                       "result by eye, or search without limits."});
   }
   if (!evidence.is_refined && !reasons.empty() && reasons.front().code == "poor_fit") {
     reasons.front() = {
@@ -190,9 +193,11 @@ std::vector<Note> doubts(const Fit& fit) {
   return notes;
 }
 
-bool needs_comparing(const Fit& fit) {
-  return fit.sharpness < kSharpAlone || fit.correlation < 2 * kLeastCorrelation;
+bool is_sharp(const Fit& fit) {
+  return fit.sharpness >= kSharpAlone && fit.correlation >= 2 * kLeastCorrelation;
 }
+
+bool is_close(const Fit& fit) { return is_sharp(fit) && fit.correlation > kCloseCorrelation; }
 
 bool points_elsewhere(const Cells& cells) {
   return cells.coherence > kCoherent &&

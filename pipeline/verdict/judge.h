@@ -56,7 +56,7 @@ struct Evidence {
   /// `Cells::match` within a stripped scan's outline, if that was fitted and holds detail.
   std::optional<double> inner_match;
   /// Of the best distinct pose anywhere, as a share of the answer's score. It is measured only if
-  /// the fit `needs_comparing` and the search could not show it.
+  /// the search could not show it, and it may matter.
   std::optional<double> outside_score;
   bool is_handedness_guessed = false;
   bool is_reflection = false;
@@ -72,8 +72,10 @@ struct Judgement {
 /// What speaks against a fit. If anything does, a denser search may be worth its time.
 std::vector<Note> doubts(const Fit& fit);
 
-/// Whether a fit is too blunt to be trusted without beating the other ways that the scans can lie.
-bool needs_comparing(const Fit& fit);
+/// Whether a fit can be trusted without beating the other ways that the scans can lie.
+bool is_sharp(const Fit& fit);
+/// Whether its detail agrees as only that of like scans in place does.
+bool is_close(const Fit& fit);
 /// Whether the cells agree on a pose that is not the answer.
 bool points_elsewhere(const Cells& cells);
 /// The ends of the scale range, low and high, that the true scale may lie beyond.

@@ -68,7 +68,7 @@ def test_the_summary_is_for_a_person(aligned):
     _, done = aligned
     labels = [line[:13].strip() for line in done.stdout.splitlines()]
     assert {"verdict", "rotation", "translation", "scale", "best rival", "device"} < set(labels)
-    assert "confident" in done.stdout and "--dof 6" in done.stdout
+    assert "confident" in done.stdout and {"uncertainty", "misfit"} < set(labels)
     assert "\r" not in done.stderr
 
 
@@ -84,14 +84,25 @@ def test_no_match_exits_with_3_after_writing(ninefold, brains, noise):
     assert len(os.listdir("out")) == 4
 
 
-def test_strict_flags_an_ambiguous_fit_and_pick_takes_a_rival(registered, eggs):
-    first = registered(*eggs, "--dof", 6, status=0)
+def test_an_ambiguous_fit_is_flagged_and_pick_takes_a_rival(registered, eggs):
+    first = registered(*eggs, "--dof", 6, "--no-strict", status=0)
     assert first["verdict"] == "ambiguous"
     rival = first["rivals"][1]
-    second = registered(*eggs, "--dof", 6, "--strict", "--pick", rival["pick"], status=3)
+    second = registered(*eggs, "--dof", 6, "--pick", rival["pick"], status=3)
     turns = [np.array(r["moving_from_fixed_lps"])[:3, :3] for r in (second, rival)]
     assert_allclose(*turns, atol=0.05)
     assert [r["pick"] for r in second["rivals"][:3]] == [0, 1, 3]
+
+
+def test_one_subject_is_fitted_rigidly_and_told_its_millimetres(registered, brains):
+    result = registered(brains.fixed, brains.fixed, "--same-subject")
+    assert result["options"]["dof"] == 6 and result["verdict"] == "confident"
+    assert result["uncertainty_mm"] < 0.1 and result["misfit_mm"] < 0.5
+    shifts = np.array([cell["shift_mm"] for cell in result["local_shifts"]])
+    weights = [cell["weight"] for cell in result["local_shifts"]]
+    assert_allclose(
+        np.average(np.linalg.norm(shifts, axis=1), weights=weights), result["misfit_mm"]
+    )
 
 
 def test_init_is_where_a_local_search_starts(registered, aligned, brains):

@@ -134,8 +134,15 @@ def test_the_landscape_turns(page):
     assert first != page.locator("#maps").inner_html()
 
 
+def test_every_local_shift_is_drawn_from_three_sides(page, folder):
+    cells = json.loads((folder / "result.json").read_text())["local_shifts"]
+    assert cells
+    expect(page.locator("#shifts .shift")).to_have_count(3 * len(cells))
+    expect(page.locator("#millimetres")).to_contain_text("uncertain by about")
+
+
 def test_each_rival_has_a_picture_and_a_pick(ninefold, open_report, eggs):
-    ninefold("register", *eggs, "--dof", 6, "-o", "out")
+    ninefold("register", *eggs, "--dof", 6, "-o", "out", status=3)
     rivals = json.loads(Path("out/result.json").read_text())["rivals"]
     page = open_report("out")
     expect(page.locator("#verdict")).to_contain_text("Ambiguous")

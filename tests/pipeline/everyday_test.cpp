@@ -60,7 +60,12 @@ TEST_P(Everyday, ALikeOutlineRoundOtherAnatomyIsNoMatch) {
 }
 
 TEST_P(Everyday, AnOutlineThatLiesFurtherOutStretchesNothing) {
-  const Result result = run(draw(tracer(1.5), moving_grid(rigid_), rigid_));
+  const Grid coarse =
+      grid_around(rigid_.translation(), {37, 39, 33}, {-20, 8, 40}, {4.5, 4.5, 4.5});
+  const Image clean = draw(tracer(1.5), coarse, rigid_);
+  std::vector<float> counts = random_values(coarse.voxel_count(), 3, 0.6F, 1.4F);
+  std::ranges::transform(counts, clean.voxels(), counts.begin(), std::multiplies());
+  const Result result = run(Image(coarse, std::move(counts)));
   EXPECT_EQ(result.parameters.scale, Vector3::Ones());
   EXPECT_LT(error_mm(result, rigid_), 3);
 }
@@ -176,7 +181,7 @@ TEST_P(Everyday, TheUncertaintyCoversTheErrorWithoutDwarfingIt) {
   const Affine truth = pose(far_);
   const Result result = run(moved(truth));
   EXPECT_LT(error_mm(result, truth), 2 * result.uncertainty_mm.value_or(0));
-  EXPECT_LT(result.uncertainty_mm.value_or(9), kPreciseMm);
+  EXPECT_LT(result.uncertainty_mm.value_or(9), 0.3);  // A tenth of a voxel.
 }
 
 }  // namespace

@@ -146,13 +146,11 @@ TEST(Thumbnail, IsAPngOfTheHeightAskedFor) {
   EXPECT_NEAR(png.at(23), 100, 3);  // The low byte of the header's height.
 }
 
-TEST(Summary, AdvisesRigidOnlyAfterANoticeableScaling) {
+TEST(Summary, GivesTheMillimetresThatWereMeasured) {
   Record record = record_of(ball(0, 10, 30), ball(0, 10, 30));
-  record.result.verdict = Verdict::confident;
-  record.result.parameters.scale = {-1.002, 1, 0.995};
-  EXPECT_EQ(summary_text(record).find("--dof 6"), std::string::npos);
-  record.result.parameters.scale.z() = 0.9;
-  EXPECT_NE(summary_text(record).find("--dof 6"), std::string::npos);
+  record.result.uncertainty_mm = 0.25;
+  EXPECT_NE(summary_text(record).find("uncertainty  0.25 mm"), std::string::npos);
+  EXPECT_EQ(summary_text(record).find("misfit"), std::string::npos);
 }
 
 }  // namespace

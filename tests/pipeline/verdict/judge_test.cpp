@@ -44,7 +44,12 @@ TEST(Judge, EachReasonIsRaisedOnOneSideOfItsBoundAlone) {
          e.cells.match = 0.3;
          e.inner_match = v;
        }},
-      {"weak_fit", ambiguous, 0.91, 0.89, [](auto& e, double v) { e.outside_score = v; }},
+      {"weak_fit", ambiguous, 1.11, 1.09, [](auto& e, double v) { e.outside_score = v; }},
+      {"weak_fit", ambiguous, 0.91, 0.89,
+       [](auto& e, double v) {
+         e.fit->sharpness = 1.7;
+         e.outside_score = v;
+       }},
       {"local_misfit", ambiguous, 0.31, 0.29,
        [](auto& e, double v) {
          e.cells = {.misfit_mm = 5, .drift_mm = 4, .coherence = v, .radius_mm = 60};
