@@ -66,20 +66,19 @@ Matrix9 pose_covariance(const PoseSpace& space, const IntensityLevel& level, con
     keep.bottomRightCorner<3, 3>() = along * along.transpose();
   }
   const double flattest = 1e-4 * typical_pull / level.step_mm() + 1e-30;
+  const double share = score / std::max(objective(std::vector{trial_at(space, pose)})[0].value, 1e-30);
+  const auto curvature = [&](double steps) -> Matrix9 {
+    return share * keep * curvature_of(space, objective, pose, per_mm, steps * level.step_mm()) * keep;
+  };
+  const Eigen::SelfAdjointEigenSolver<Matrix9> solver(curvature(0.5));
+  const Matrix9& axes = solver.eigenvectors();
+  Vector9 bends = solver.eigenvalues();
   // A rough score may be flat or hollow nearby, and still fall further out.
-  Eigen::SelfAdjointEigenSolver<Matrix9> solver;
-  const double share =
-      score / std::max(objective(std::vector{trial_at(space, pose)})[0].value, 1e-30);
-  for (const double steps : {0.5, 2.0, 5.0}) {
-    solver.compute(share * keep *
-                   curvature_of(space, objective, pose, per_mm, steps * level.step_mm()) * keep);
-    if ((solver.eigenvalues().array() > 30 * flattest).count() == std::lround(keep.trace())) {
-      break;
-    }
+  if ((bends.array() > 30 * flattest).count() < std::lround(keep.trace())) {
+    bends = bends.cwiseMax((axes.transpose() * curvature(2.5) * axes).diagonal());
   }
-  const Matrix9 response = keep * solver.eigenvectors() *
-                           solver.eigenvalues().cwiseMax(flattest).cwiseInverse().asDiagonal() *
-                           solver.eigenvectors().transpose() * keep;
+  const Matrix9 response =
+      keep * axes * bends.cwiseMax(flattest).cwiseInverse().asDiagonal() * axes.transpose() * keep;
   return per_mm.asDiagonal() * response * scatter * response * per_mm.asDiagonal();
 }
 
