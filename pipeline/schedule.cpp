@@ -243,11 +243,13 @@ FinishSchedule finish_of(const Search& search, const Schedule& earlier) {
           .orientation = {12, 1.15},
           .loose_pose = {0.005, 0.01},
           .unlike = {1.2, 0.9},
+          .not_close = {1.5, 1.2},
           .histogram_weight = 1.5,
           .orientation_weight = 40,
           .orientation_weight_scaled = 2,
           .rigid_enough = {0.965, 0.92},
-          .most_false_scale = 0.115,
+          .most_false_scale = 0.11,
+          .most_false_stretch = 0.14,
           .loose_scale = 0.02,
           .as_good = 0.997};
 }

@@ -99,15 +99,19 @@ struct FinishSchedule {
   std::array<double, 2> loose_pose{};
   /// Its mean, under which mutual information begins to count and at which it counts in full.
   std::array<double, 2> unlike{};
+  std::array<double, 2> not_close{};  ///< The same for edge orientations, as a second condition.
   // In full, each score's share of the local correlation.
   double histogram_weight = 0;
   double orientation_weight = 0;
   double orientation_weight_scaled = 0;  ///< With scales free, which that score tells poorly.
   /// A loose fit is rigid if that leaves this much of the whole score and of the local correlation.
   std::array<double, 2> rigid_enough{};
-  double most_false_scale = 0;  ///< No longer vector of log scales is put down to an outline.
-  double loose_scale = 0;       ///< A standard error of the log scale, over which it may be held
-  double as_good = 0;           ///< if this much of the score is left.
+  // No more is put down to an outline, in log scale: of one axis by the whole score, and of all
+  // three, as a vector, by the local correlation.
+  double most_false_scale = 0;
+  double most_false_stretch = 0;
+  double loose_scale = 0;  ///< A standard error of the log scale, over which it may be held
+  double as_good = 0;      ///< if this much of the score is left.
 };
 
 /// A quick search for how well the scans fit in a way that may not be the answer.

@@ -90,8 +90,8 @@ Answer finish(Run& run, const Finalist& winner, const FinishSchedule& schedule) 
   const double loose_mm =
       std::sqrt(space.movement(alone.pose).topLeftCorner<9, 9>().cwiseProduct(covariance).sum());
   const double unlikeness = fade(winner.correlation.mean, schedule.unlike);
-  const double looseness =
-      unlikeness * fade(loose_mm / pairing.placed_radius_mm(), schedule.loose_pose);
+  const double looseness = fade(winner.correlation.mean, schedule.not_close) *
+                           fade(loose_mm / pairing.placed_radius_mm(), schedule.loose_pose);
   const auto blend_for = [&](bool is_rigid) {
     Blend blend{.scores = scores_for(schedule.metric), .orientation = schedule.orientation};
     if (schedule.metric == Metric::automatic) {
@@ -112,7 +112,8 @@ Answer finish(Run& run, const Finalist& winner, const FinishSchedule& schedule) 
 
   Pose& pose = answer.pose;
   std::optional<Pose> rigid;
-  if (looseness == 1 && !pairing.is_interior && may_hold_scales(space.freedom)) {
+  if (looseness == 1 && !pairing.is_interior && may_hold_scales(space.freedom) &&
+      alone.pose.log_scale.norm() < schedule.most_false_stretch) {
     rigid = rigid_if_as_good(run, space, fit_on(blend_for(true)), schedule);
     space.freedom.scale = rigid ? std::array<bool, 3>{} : space.freedom.scale;
   }

@@ -30,7 +30,7 @@ bool may_hold_scales(const Freedom& freedom) {
 
 std::optional<Pose> rigid_if_as_good(Run& run, const PoseSpace& space, const FreeFit& fit,
                                      const FinishSchedule& schedule) {
-  if (fit.pose.log_scale.norm() > schedule.most_false_scale) {
+  if (fit.pose.log_scale.cwiseAbs().maxCoeff() > schedule.most_false_scale) {
     return std::nullopt;
   }
   const Candidate rigid = fit_with(run, space, fit, {}, fit.pose, schedule.first);

@@ -53,20 +53,21 @@ std::vector<Shortlist> within_cuts(Run& run, std::vector<Shortlist> shortlists,
   if (best.candidates.empty() || !schedule.climbs) {
     return shortlists;
   }
-  Pairing inner = without_cuts(run.backend(), best.pairing, best.candidates.front().pose);
+  const Candidate& leader = best.candidates.front();
+  Pairing inner = without_cuts(run.backend(), best.pairing, leader.pose);
   if (const Pairing inside = interiors(run.backend(), best.pairing);
-      !inner.is_interior && !inside.has_scans_of(best.pairing)) {
-    // An outline that was stretched to the other's skin has nothing beyond it. Its interior tells.
-    std::vector<Candidate> tried(2, best.candidates.front());
-    tried[1].pose.log_scale.setConstant(best.pairing.log_size);
-    tried[1].pose = inside.space.confined(tried[1].pose);
+      !inside.has_scans_of(best.pairing)) {
+    // An outline may have been stretched to the other's skin, and then has nothing beyond it.
+    std::vector<Candidate> plain{leader};
+    plain[0].pose.log_scale.setConstant(best.pairing.log_size);
+    plain[0].pose = inside.space.confined(plain[0].pose);
     climb_level(run, inside, schedule.finalists,
-                inside.radius_mm() / schedule.finalists.steps_per_radius, tried);
-    const Candidate found = std::ranges::max(tried, {}, &Candidate::score);
-    if (const Pairing cut = without_cuts(run.backend(), best.pairing, found.pose);
+                inside.radius_mm() / schedule.finalists.steps_per_radius, plain);
+    if (const Pairing cut = without_cuts(run.backend(), best.pairing, plain[0].pose);
         cut.is_interior) {
-      inner = cut;
-      std::ranges::max_element(shortlists, {}, &Shortlist::best_score)->candidates.push_back(found);
+      inner = inner.is_interior ? inner : cut;
+      std::ranges::max_element(shortlists, {}, &Shortlist::best_score)
+          ->candidates.push_back(plain[0]);
     }
   }
   if (inner.has_scans_of(best.pairing)) {

@@ -138,7 +138,7 @@ Scan within(const Scan& scan, const Outline& outline, double pitch_mm, double ma
       [&](std::int64_t i) { cells[outside.emplace_back(i)] = 0; });
   spread(
       std::move(outside), size,
-      static_cast<int>(std::lround(margin_mm / lattice.spacing_mm().minCoeff())),
+      static_cast<int>(std::max(std::lround(margin_mm / lattice.spacing_mm().minCoeff()), 1L)),
       [&](std::int64_t i) { return cells[i] > 0; }, [&](std::int64_t i) { cells[i] = 0; });
   for (std::int64_t i = 0; i < std::ssize(cells) && scan.mask; ++i) {
     cells[i] = admits(given, to_float(cell_at(i, size))) ? cells[i] : 0;

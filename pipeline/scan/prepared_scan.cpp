@@ -1,5 +1,6 @@
 #include "pipeline/scan/prepared_scan.h"
 
+#include <algorithm>
 #include <cmath>
 #include <future>
 
@@ -12,6 +13,7 @@ namespace {
 // In radii. The margin is about half of a patch, so that none is centred on the outline.
 constexpr double kMaskPitch = 1.0 / 28;
 constexpr double kMaskMargin = 0.04;
+constexpr double kLeastMargin = 1.7;  // In voxels, since no patch is finer than those.
 
 }  // namespace
 
@@ -33,8 +35,8 @@ PreparedScan::PreparedScan(Backend& backend, Scan scan) : scan_(std::move(scan))
 
 bool PreparedScan::mask_surround(const PreparedScan& whole) {
   const double radius_mm = whole.anatomy_.radius_mm;
-  Scan masked =
-      within(whole.scan_, *whole.outline_, kMaskPitch * radius_mm, kMaskMargin * radius_mm);
+  Scan masked = within(whole.scan_, *whole.outline_, kMaskPitch * radius_mm,
+                       std::max(kMaskMargin * radius_mm, kLeastMargin * whole.voxel_mm()));
   try {
     anatomy_ = measure_anatomy(masked);
   } catch (const InputError&) {

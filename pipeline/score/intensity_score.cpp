@@ -37,12 +37,15 @@ std::array<bool, 3> axes_in_step(const Pairing& pairing, const Pose& pose, doubl
   const auto from_whole = [](const auto& values) {
     return (values.array() - values.array().round()).abs().matrix().eval();
   };
-  const Vector3 drift = from_whole(map.linear()) * pairing.probe_bounds.sizes().cwiseMax(1);
+  const Vector3 sizes = pairing.probe_bounds.sizes().cwiseMax(1);
+  const Vector3 drift = from_whole(map.linear()) * sizes;
+  // Without the stretch, which one side's climb overstates by more than this.
+  const Vector3 turn = from_whole(map.linear().colwise().normalized().eval()) * sizes;
   const Vector3 offset =
       from_whole(Vector3(map * Vector3(pairing.probe_bounds.center().array().round())));
   std::array<bool, 3> axes{};
   for (int axis = 0; axis < 3; ++axis) {
-    axes[axis] = drift[axis] < 2 && std::max(offset[axis], drift[axis] / 4) > kOnVoxels &&
+    axes[axis] = drift[axis] < 2 && std::max(offset[axis], turn[axis] / 4) > kOnVoxels &&
                  pairing.other->grid().size[axis] > 10 &&
                  pairing.other->grid().spacing_mm()[axis] > 0.6 * step_mm;
   }

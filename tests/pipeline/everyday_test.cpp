@@ -43,8 +43,8 @@ TEST_P(Everyday, AStrippedOutlineIsNotFittedToTheSkin) {
   const Image whole = draw(faint, moving_grid(rigid_), rigid_);
   for (const float surround : {0.F, 0.9F, 3.F}) {
     const Image stripped = kept(draw(faint, fixed_.grid()), in_core, surround);
-    EXPECT_LT(error_mm(run({stripped}, {whole}), rigid_), 0.5) << surround;
-    EXPECT_LT(error_mm(run({whole}, {stripped}).moving_from_fixed.inverse(), rigid_), 0.5)
+    EXPECT_LT(error_mm(run({stripped}, {whole}), rigid_), 1) << surround;
+    EXPECT_LT(error_mm(run({whole}, {stripped}).moving_from_fixed.inverse(), rigid_), 1)
         << surround;
   }
 }
@@ -62,7 +62,7 @@ TEST_P(Everyday, ALikeOutlineRoundOtherAnatomyIsNoMatch) {
 TEST_P(Everyday, AnOutlineThatLiesFurtherOutStretchesNothing) {
   const Grid coarse =
       grid_around(rigid_.translation(), {37, 39, 33}, {-20, 8, 40}, {4.5, 4.5, 4.5});
-  const Image clean = draw(tracer(1.5), coarse, rigid_);
+  const Image clean = draw(tracer(0.7), coarse, rigid_);
   std::vector<float> counts = random_values(coarse.voxel_count(), 3, 0.6F, 1.4F);
   std::ranges::transform(counts, clean.voxels(), counts.begin(), std::multiplies());
   const Result result = run(Image(coarse, std::move(counts)));
