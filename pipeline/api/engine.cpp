@@ -21,7 +21,8 @@ struct Engine::State {
 
   std::shared_ptr<const PreparedScan> prepare(const Scan& scan, std::string_view name,
                                               const std::stop_token& stop) {
-    const Scan clean{io::with_clean_background(scan.image), scan.mask};
+    Scan clean = scan;
+    clean.image = io::with_clean_background(scan.image);
     const auto backend = devices.lease(stop);
     try {
       return ninefold::prepare(*backend, clean);

@@ -55,7 +55,7 @@ std::vector<Shortlist> within_cuts(Run& run, std::vector<Shortlist> shortlists,
   }
   const Candidate& leader = best.candidates.front();
   Pairing inner = without_cuts(run.backend(), best.pairing, leader.pose);
-  if (const Pairing inside = interiors(run.backend(), best.pairing);
+  if (const Pairing inside = inner.is_interior ? inner : interiors(run.backend(), best.pairing);
       !inside.has_scans_of(best.pairing)) {
     // An outline may have been stretched to the other's skin, and then has nothing beyond it.
     std::vector<Candidate> plain{leader};

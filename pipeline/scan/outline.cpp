@@ -1,10 +1,9 @@
 #include "pipeline/scan/outline.h"
 
 #include <algorithm>
-#include <climits>
 #include <cmath>
+#include <functional>
 
-#include "kernels/math/trilinear.h"
 #include "pipeline/scan/jitter.h"
 #include "transforms/narrow.h"
 
@@ -40,23 +39,59 @@ std::optional<Surround> surround_of(const VolumeView& volume, const Window& wind
   return count(commonest) >= kSamples / 18 ? std::optional(near(commonest)) : std::nullopt;
 }
 
-/// Marks the cells that can be reached from those in `front` in `most` steps through open ones.
-void spread(std::vector<std::int64_t> front, Int3 size, int most, const auto& is_open,
-            const auto& mark) {
-  for (int round = 0; round < most && !front.empty(); ++round) {
-    std::vector<std::int64_t> next;
-    for (const std::int64_t index : front) {
-      const Int3 cell = cell_at(index, size);
-      for (const Int3 step : {Int3{1, 0, 0}, Int3{0, 1, 0}, Int3{0, 0, 1}}) {
-        for (const Int3 beside : {cell + step, cell - step}) {
-          if (contains(size, beside) && is_open(flat_index(beside, size))) {
-            mark(next.emplace_back(flat_index(beside, size)));
-          }
+/// One byte a cell, with a rim of one cell all round.
+struct Marks {
+  Int3 size;
+  std::vector<std::uint8_t> cells = std::vector<std::uint8_t>(cell_count(size + Int3{2, 2, 2}));
+  std::array<std::int64_t, 3> strides{1, size.x + 2, std::int64_t{size.x + 2} * (size.y + 2)};
+
+  /// Calls `visit(cell, index)` within the rim, in the order of an image's voxels.
+  void each(const auto& visit) const {
+    for (int z = 0; z < size.z; ++z) {
+      for (int y = 0; y < size.y; ++y) {
+        for (int x = 0; x < size.x; ++x) {
+          visit(Int3{x, y, z}, x + 1 + (y + 1) * strides[1] + (z + 1) * strides[2]);
         }
       }
     }
-    front = std::move(next);
   }
+};
+
+/// The blank cells that are joined to the rim. Tissue may hold the surround's value too.
+Marks joined_to_rim(const Marks& blank) {
+  Marks joined = blank;
+  std::ranges::fill(joined.cells, 1);
+  blank.each([&](Int3, std::int64_t i) { joined.cells[i] = 0; });
+  const auto [x, y, z] = blank.strides;
+  const std::uint8_t* open = blank.cells.data();
+  std::uint8_t* cells = joined.cells.data();
+  for (std::uint8_t grew = 1; grew != 0;) {
+    grew = 0;
+    for (const std::int64_t way : {1, -1}) {
+      const std::int64_t first = way > 0 ? z : std::ssize(joined.cells) - 1 - z;
+      for (std::int64_t i = first, left = std::ssize(joined.cells) - 2 * z; left > 0;
+           i += way, --left) {
+        if (open[i] > cells[i] &&
+            (cells[i - way * x] | cells[i - way * y] | cells[i - way * z]) != 0) {
+          cells[i] = grew = 1;
+        }
+      }
+    }
+  }
+  std::ranges::transform(joined.cells, blank.cells, joined.cells.begin(),
+                         std::bit_and());  // No rim.
+  return joined;
+}
+
+Marks dilated(const Marks& marks) {
+  Marks wider{marks.size};
+  const auto [x, y, z] = marks.strides;
+  const std::uint8_t* in = marks.cells.data();
+  std::uint8_t* out = wider.cells.data();
+  marks.each([=](Int3, std::int64_t i) {
+    out[i] = in[i] | in[i - x] | in[i + x] | in[i - y] | in[i + y] | in[i - z] | in[i + z];
+  });
+  return wider;
 }
 
 }  // namespace
@@ -110,7 +145,6 @@ std::optional<Outline> find_outline(const Scan& scan, const Anatomy& anatomy) {
 
 Scan within(const Scan& scan, const Outline& outline, double pitch_mm, double margin_mm) {
   constexpr double kMostCells = 1e6;
-  constexpr float kUnreached = 2;  // Tissue may hold the surround's value too.
   const Grid& grid = scan.image.grid();
   const VolumeView volume = view_of(scan.image);
   const Vector3 extent = widen(volume.size).cwiseProduct(grid.spacing_mm());
@@ -124,25 +158,20 @@ Scan within(const Scan& scan, const Outline& outline, double pitch_mm, double ma
   const Affine3f to_index = narrow(index_from_cell);
   const MaskView given = host_mask(scan, lattice);
 
-  std::vector<float> cells(cell_count(size));
-  std::vector<std::int64_t> outside;
-  for (std::int64_t i = 0; i < std::ssize(cells); ++i) {
-    const Float3 cell = to_float(cell_at(i, size));
-    cells[i] = outline.surround.holds(nearest(volume, to_index * cell)) ? kUnreached : 1;
-    if (cells[i] == kUnreached && depth_within(size, cell) == 0) {
-      cells[outside.emplace_back(i)] = 0;
-    }
+  Marks blank{size};
+  blank.each([&](Int3 cell, std::int64_t i) {
+    blank.cells[i] = outline.surround.holds(nearest(volume, to_index * to_float(cell))) ? 1 : 0;
+  });
+  Marks outside = joined_to_rim(blank);
+  for (auto left = std::max(std::lround(margin_mm / lattice.spacing_mm().minCoeff()), 1L); left > 0;
+       --left) {
+    outside = dilated(outside);
   }
-  spread(
-      outside, size, INT_MAX, [&](std::int64_t i) { return cells[i] == kUnreached; },
-      [&](std::int64_t i) { cells[outside.emplace_back(i)] = 0; });
-  spread(
-      std::move(outside), size,
-      static_cast<int>(std::max(std::lround(margin_mm / lattice.spacing_mm().minCoeff()), 1L)),
-      [&](std::int64_t i) { return cells[i] > 0; }, [&](std::int64_t i) { cells[i] = 0; });
-  for (std::int64_t i = 0; i < std::ssize(cells) && scan.mask; ++i) {
-    cells[i] = admits(given, to_float(cell_at(i, size))) ? cells[i] : 0;
-  }
+  std::vector<float> cells;
+  cells.reserve(cell_count(size));
+  outside.each([&](Int3 cell, std::int64_t i) {
+    cells.push_back(outside.cells[i] == 0 && admits(given, to_float(cell)) ? 1 : 0);
+  });
   return {scan.image, Image(lattice, std::move(cells)), scan.is_handedness_guessed};
 }
 

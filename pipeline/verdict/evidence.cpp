@@ -50,7 +50,7 @@ std::optional<double> inner_match(Run& run, const Answer& answer,
                                   const EvidenceSchedule& schedule) {
   constexpr std::size_t kLeastCells = 12;
   const Pairing& pairing = answer.pairing;
-  const Pairing inner = interiors(run.backend(), pairing);
+  const Pairing inner = pairing.is_interior ? pairing : interiors(run.backend(), pairing);
   if (inner.has_scans_of(pairing)) {
     return std::nullopt;
   }

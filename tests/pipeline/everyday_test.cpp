@@ -23,15 +23,6 @@ class Everyday : public Phantoms {
     return at.cwiseQuotient(Vector3(50, 38, 31)).norm() < 1;
   }
 
-  /// A bright copy with a larger outline, which shows little of the body and much of its own.
-  [[nodiscard]] Anatomy3 tracer(double outline_mm) const {
-    return [this, outline_mm, other = body(7)](const Vector3& at) {
-      const Vector3 radii = Vector3(60, 46, 38).array() + outline_mm;
-      return blob(at, radii) *
-             (1 + 0.25 * std::max(body_(at), 0.3) + std::max(other(0.8 * at), 0.3));
-    };
-  }
-
   const Affine rigid_ = pose({near_.rotation_deg, near_.translation_mm});
 };
 INSTANTIATE_TEST_SUITE_P(Pipeline, Everyday, both_devices(), backend_label);
@@ -60,12 +51,20 @@ TEST_P(Everyday, ALikeOutlineRoundOtherAnatomyIsNoMatch) {
 }
 
 TEST_P(Everyday, AnOutlineThatLiesFurtherOutStretchesNothing) {
-  const Grid coarse =
-      grid_around(rigid_.translation(), {37, 39, 33}, {-20, 8, 40}, {4.5, 4.5, 4.5});
-  const Image clean = draw(tracer(0.7), coarse, rigid_);
+  // A limb through both fields of view. The tracer shows little of its tissue, and much of its own.
+  const auto limb = [](const Vector3& at, double more_mm) {
+    const double taper = more_mm + at.x() / 12;
+    return blob({0, at.y(), at.z()}, {99, 44 + taper, 35 + taper});
+  };
+  const Anatomy3 tissue = [&](const Vector3& at) { return limb(at, 0) * (0.6 + body_(0.6 * at)); };
+  const Anatomy3 tracer = [&, other = body(7)](const Vector3& at) {
+    return limb(at, 1) * (0.5 + body_(0.6 * at) + other(0.6 * at));
+  };
+  const Grid coarse = grid_around(rigid_.translation(), {33, 31, 27}, {0, 0, 0}, {4.5, 4.5, 4.5});
+  const Image clean = draw(tracer, coarse, rigid_);
   std::vector<float> counts = random_values(coarse.voxel_count(), 3, 0.6F, 1.4F);
   std::ranges::transform(counts, clean.voxels(), counts.begin(), std::multiplies());
-  const Result result = run(Image(coarse, std::move(counts)));
+  const Result result = run({draw(tissue, fixed_.grid())}, {Image(coarse, std::move(counts))});
   EXPECT_EQ(result.parameters.scale, Vector3::Ones());
   EXPECT_LT(error_mm(result, rigid_), 3);
 }
