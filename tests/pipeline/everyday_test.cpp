@@ -60,11 +60,13 @@ TEST_P(Everyday, AnOutlineThatLiesFurtherOutStretchesNothing) {
   const Anatomy3 tracer = [&, other = body(7)](const Vector3& at) {
     return limb(at, 1) * (0.5 + body_(0.6 * at) + other(0.6 * at));
   };
-  const Grid coarse = grid_around(rigid_.translation(), {33, 31, 27}, {0, 0, 0}, {4.5, 4.5, 4.5});
-  const Image clean = draw(tracer, coarse, rigid_);
-  std::vector<float> counts = random_values(coarse.voxel_count(), 3, 0.6F, 1.4F);
+  const Grid grid = grid_around(rigid_.translation(), {67, 59, 51}, {0, 0, 0}, {2.1, 2.1, 2.1});
+  const Image clean = draw(tracer, grid, rigid_);
+  std::vector<float> counts = random_values(grid.voxel_count(), 3, 0.6F, 1.4F);
   std::ranges::transform(counts, clean.voxels(), counts.begin(), std::multiplies());
-  const Result result = run({draw(tissue, fixed_.grid())}, {Image(coarse, std::move(counts))});
+  const Result result =
+      run({draw(tissue, grid_around({0, 0, 0}, {73, 61, 51}, {0, 0, 0}, {2, 2, 2}))},
+          {Image(grid, std::move(counts))});
   EXPECT_EQ(result.parameters.scale, Vector3::Ones());
   EXPECT_LT(error_mm(result, rigid_), 3);
 }
