@@ -118,7 +118,9 @@ Result register_scans(Backend& backend, const PreparedScan& fixed, const Prepare
   Attempt best = attempt(run, fixed, moving, schedule);
   if (const std::optional<Schedule> wider = widened(schedule, pressed_ends(best.evidence))) {
     Attempt again = attempt(run, fixed, moving, *wider);
-    if (judge(again.evidence).reasons.size() < judge(best.evidence).reasons.size()) {
+    const Judgement judged = judge(again.evidence);
+    if (judged.verdict != Verdict::no_match &&
+        judged.reasons.size() <= judge(best.evidence).reasons.size()) {
       best = std::move(again);
     }
   }
