@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "pipeline/search/landscape.h"
 #include "pipeline/verdict/evidence.h"
@@ -27,6 +28,30 @@ Answer unmoved(const Pairing& pairing) {
   return {pairing, pairing.space.pose_of(compose(pairing.space.start, pairing.space.frame))};
 }
 
+/// Finishes the leader, and does so again if the evidence shows that it can do better.
+std::pair<Answer, Misfit> settle(Run& run, const Ranking& ranking, const Schedule& schedule) {
+  Finalist leader = ranking.finalists.front();
+  Answer answer = finish(run, leader, schedule.finish);
+  if (!schedule.finish.climbs) {
+    return {answer, {}};
+  }
+  const auto is_lost = [&](const Pose& pose) { return is_poor(measure_fit(ranking, pose)); };
+  if (answer.metric == Metric::automatic && is_lost(answer.pose) && !is_in_doubt(ranking)) {
+    const Answer other = finish(run, leader, rebalanced(schedule.finish));
+    answer = is_lost(other.pose) ? answer : other;
+  }
+  Misfit misfit = measure_misfit(run, answer.pairing, answer.pose, schedule.evidence);
+  if (points_elsewhere(misfit.cells)) {
+    leader.pose = misfit.suggested;
+    const Answer other = finish(run, leader, schedule.finish);
+    Misfit left = measure_misfit(run, other.pairing, other.pose, schedule.evidence);
+    if (left.cells.misfit_mm && left.cells.misfit_mm < misfit.cells.misfit_mm) {
+      return {other, std::move(left)};
+    }
+  }
+  return {answer, std::move(misfit)};
+}
+
 Attempt attempt(Run& run, const PreparedScan& fixed, const PreparedScan& moving,
                 const Schedule& schedule) {
   Attempt made;
@@ -41,20 +66,10 @@ Attempt attempt(Run& run, const PreparedScan& fixed, const PreparedScan& moving,
   }
   ranking = with_leader(with_start(run, std::move(ranking), schedule.refine), schedule.refine.pick);
 
-  answer = ranking.finalists.empty() ? unmoved(searched.leading.pairing)
-                                     : finish(run, ranking.finalists.front(), schedule.finish);
-  if (!ranking.finalists.empty() && schedule.finish.climbs) {
-    misfit = measure_misfit(run, answer.pairing, answer.pose, schedule.evidence);
-    if (points_elsewhere(misfit.cells)) {
-      Finalist leader = ranking.finalists.front();
-      leader.pose = misfit.suggested;
-      const Answer second = finish(run, leader, schedule.finish);
-      Misfit left = measure_misfit(run, second.pairing, second.pose, schedule.evidence);
-      if (left.cells.misfit_mm && left.cells.misfit_mm < misfit.cells.misfit_mm) {
-        answer = second;
-        misfit = std::move(left);
-      }
-    }
+  if (ranking.finalists.empty()) {
+    answer = unmoved(searched.leading.pairing);
+  } else {
+    std::tie(answer, misfit) = settle(run, ranking, schedule);
   }
   evidence = measure(run, answer, misfit, ranking, searched.leading, schedule);
   return made;

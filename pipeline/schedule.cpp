@@ -4,6 +4,7 @@
 #include <cmath>
 #include <format>
 #include <numbers>
+#include <utility>
 
 #include "ninefold/error.h"
 #include "transforms/rotation.h"
@@ -283,6 +284,11 @@ Schedule schedule_for(const Options& options) {
   if (search.refine && search.pick == 0 && schedule.bounds.freedom.scale != std::array<bool, 3>{}) {
     schedule.may_widen = {!model.min_scale, !model.max_scale};
   }
+  return schedule;
+}
+
+FinishSchedule rebalanced(FinishSchedule schedule) {
+  schedule.orientation_weight_scaled = std::exchange(schedule.orientation_weight, 0);
   return schedule;
 }
 

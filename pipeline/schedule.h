@@ -144,6 +144,9 @@ struct Schedule {
 /// It needs no image, so a caller can refuse before reading any.
 Schedule schedule_for(const Options& options);
 
+/// The same with the other score leading: intensities if the fit is rigid, and else orientations.
+FinishSchedule rebalanced(FinishSchedule schedule);
+
 /// The same with each chosen end of the scale range moved out. None if neither may be.
 std::optional<Schedule> widened(Schedule schedule, const std::array<bool, 2>& ends);
 

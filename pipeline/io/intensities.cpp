@@ -68,6 +68,24 @@ std::vector<float> sample_faces(std::span<const float> voxels, const Size3& size
   return values;
 }
 
+/// A scan that was z-scored has its air below zero: an even rim, at the dark end of values that
+/// have both signs. A statistical map's rim is as wide as its distance from zero, or lies midway.
+std::optional<float> normalised_air(std::span<const float> voxels, std::vector<float> rim) {
+  std::vector<float> sample;
+  spread(std::ssize(voxels), kSamples,
+         [&](std::int64_t i) { sample.push_back(voxels[static_cast<std::size_t>(i)]); });
+  std::ranges::sort(sample);
+  const float dark = sample[sample.size() / 50];
+  const float bright = sample[sample.size() * 49 / 50];
+  const float typical = median(rim);
+  for (float& value : rim) {
+    value = std::abs(value - typical);
+  }
+  const bool is_air =
+      bright > 0 && typical < -5 * median(rim) && typical - dark < (bright - dark) / 10;
+  return is_air ? std::optional(typical) : std::nullopt;
+}
+
 /// How often a value is seen, and how often the next voxel has it too.
 struct Tally {
   std::int64_t seen = 0;
@@ -134,12 +152,12 @@ float outside_value(std::span<const float> voxels, const Size3& size) {
     return std::numeric_limits<float>::quiet_NaN();
   }
   const Background background = find_background(voxels, size);
+  std::vector<float> rim = sample_faces(voxels, size);
   if (!background.is_air) {
-    return 0;
+    return normalised_air(voxels, std::move(rim)).value_or(0);
   }
   // A body that runs out of the field at both ends still leaves air on a third of the rim.
   constexpr float kDensestAirHu = -900;
-  const std::vector<float> rim = sample_faces(voxels, size);
   const auto air = std::ranges::count_if(rim, [](float value) { return value <= kDensestAirHu; });
   return 3 * air >= std::ssize(rim) ? background.value : 0;
 }

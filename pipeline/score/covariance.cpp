@@ -66,9 +66,11 @@ Matrix9 pose_covariance(const PoseSpace& space, const IntensityLevel& level, con
     keep.bottomRightCorner<3, 3>() = along * along.transpose();
   }
   const double flattest = 1e-4 * typical_pull / level.step_mm() + 1e-30;
-  const double share = score / std::max(objective(std::vector{trial_at(space, pose)})[0].value, 1e-30);
+  const double share =
+      score / std::max(objective(std::vector{trial_at(space, pose)})[0].value, 1e-30);
   const auto curvature = [&](double steps) -> Matrix9 {
-    return share * keep * curvature_of(space, objective, pose, per_mm, steps * level.step_mm()) * keep;
+    return share * keep * curvature_of(space, objective, pose, per_mm, steps * level.step_mm()) *
+           keep;
   };
   const Eigen::SelfAdjointEigenSolver<Matrix9> solver(curvature(0.5));
   const Matrix9& axes = solver.eigenvectors();

@@ -35,10 +35,6 @@ std::string axis_names(const std::array<bool, 3>& chosen) {
   return names;
 }
 
-bool is_poor(const Fit& fit) {
-  return fit.sharpness < kChance || fit.correlation < kLeastCorrelation;
-}
-
 Note poor_fit() {
   return {"poor_fit",
           "Even at the best pose the scans' detail agrees little better than by chance. Check that "
@@ -191,6 +187,10 @@ std::vector<Note> doubts(const Fit& fit) {
     notes.insert(notes.begin(), poor_fit());
   }
   return notes;
+}
+
+bool is_poor(const Fit& fit) {
+  return fit.sharpness < kChance || fit.correlation < kLeastCorrelation;
 }
 
 bool is_sharp(const Fit& fit) {

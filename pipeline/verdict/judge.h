@@ -72,6 +72,8 @@ struct Judgement {
 /// What speaks against a fit. If anything does, a denser search may be worth its time.
 std::vector<Note> doubts(const Fit& fit);
 
+/// Whether its detail agrees little better than by chance.
+bool is_poor(const Fit& fit);
 /// Whether a fit can be trusted without beating the other ways that the scans can lie.
 bool is_sharp(const Fit& fit);
 /// Whether its detail agrees as only that of like scans in place does.

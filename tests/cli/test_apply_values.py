@@ -37,6 +37,14 @@ def test_outside_is_zero_or_air(applied, rim, padding, fill):
     assert np.isnan(applied(SCAN.holding(voxels), "--fill", "nan")[outside]).all()
 
 
+def test_a_normalised_scan_is_filled_with_its_air_and_a_map_with_zero(applied):
+    noise = np.random.default_rng(0).normal(size=np.add(SCAN.voxels.shape, 8)).astype("f4")
+    scan = np.pad(np.full(SCAN.voxels.shape, 2, "f4"), 4, constant_values=-0.6) + 0.02 * noise
+    outside = sample(SCAN.holding(scan), GRID)[1] < -0.6
+    assert outside.any() and np.allclose(applied(SCAN.holding(scan))[outside], -0.6, atol=0.01)
+    assert np.all(applied(SCAN.holding(noise - 1))[outside] == 0)
+
+
 def test_air_within_a_rim_of_tissue_is_not_the_outside(applied):
     lung = SCAN.voxels.copy()
     lung[5:15, 5:15, 5:12] = -1000
