@@ -27,7 +27,9 @@ def cubes(voxels, size_mm):
     return Volume(voxels, matrix(shift=[size_mm / 2] * 3, scale=size_mm))
 
 
-@cases("rim, padding, fill", [(7, 7, 0), (-3, -3, 0), (-1000, -1000, -1000), (-1000, -3024, -1000)])
+@cases(
+    "rim, padding, fill", [(7, 7, 0), (-3, -3, -3), (-1000, -1000, -1000), (-1000, -3024, -1000)]
+)
 def test_outside_is_zero_or_air(applied, rim, padding, fill):
     voxels = np.pad(np.pad(SCAN.voxels, 2, constant_values=rim), 2, constant_values=padding)
     outside = sample(SCAN.holding(voxels), GRID)[1] < -0.6
