@@ -13,3 +13,4 @@ add_executable(ninefold ${sources})
 target_link_libraries(ninefold PRIVATE ninefold_options ninefold_cohort)
 set_target_properties(ninefold PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 set_source_files_properties(batch.cpp check.cpp perturb.cpp PROPERTIES UNITY_GROUP cohort)
+target_compile_options(ninefold PRIVATE -O1) # It has no hot loop.

@@ -11,3 +11,5 @@ target_link_libraries(ninefold_cohort
   PRIVATE ninefold_kernels Boost::headers nlohmann_json::nlohmann_json pugixml::pugixml
           simdutf::simdutf TBB::tbb)
 set_target_properties(ninefold_cohort PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# Bookkeeping has no hot loop, and takes long to optimise.
+target_compile_options(ninefold_cohort PRIVATE -O1)

@@ -16,9 +16,9 @@ IndexBox placed(const Affine& map, const IndexBox& box) {
 }
 
 /// The share of a scan's outline that the other has tissue beyond.
-double cut_share(const PreparedScan& scan, const PreparedScan& other,
-                 const Affine& other_from_own) {
-  const Affine index_from_world = other.grid().world_from_index.inverse();
+double cut_share(const PreparedScan& scan, const PreparedScan& against,
+                 const Affine& against_from_own) {
+  const Affine index_from_world = against.grid().world_from_index.inverse();
   const Anatomy& own = scan.anatomy();
   const auto is_cut = [&](const Vector3& point) {
     const Vector3 outwards = own.radius_mm * (point - own.centre_mm).normalized();
@@ -26,10 +26,10 @@ double cut_share(const PreparedScan& scan, const PreparedScan& other,
     return 2 <= std::ranges::count_if(
                     std::array{0.09, 0.12, 0.15, 0.18, 0.21, 0.25, 0.3}, [&](double reach) {
                       const float value =
-                          value_at(other.scan(), index_from_world,
-                                   other_from_own * Vector3(point + reach * outwards));
+                          value_at(against.scan(), index_from_world,
+                                   against_from_own * Vector3(point + reach * outwards));
                       return std::isfinite(value) &&
-                             windowed(value, other.anatomy().window) > kForeground;
+                             windowed(value, against.anatomy().window) > kForeground;
                     });
   };
   const std::vector<Vector3>& points = scan.outline()->points_mm;

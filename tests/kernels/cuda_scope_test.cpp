@@ -19,7 +19,8 @@ int driver(const char* name, Arguments... arguments) {
 
 void expect_context_to_stay(void* context) {
   const auto current = [] {
-    void* found = &found;
+    int unset = 0;
+    void* found = &unset;
     driver("cuCtxGetCurrent", &found);
     return found;
   };
