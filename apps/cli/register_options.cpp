@@ -36,7 +36,7 @@ OptionGroup search_options() {
   return {
       "How to search",
       {{"effort", "fast|normal|thorough", "How dense the grid is. Default: normal."},
-       {"local", "", "Search no grid: only refine the starting pose."},
+       {"local", "", "Take no pose from a grid: only refine the starting pose."},
        {"grid", "AXIS=FIRST:LAST:COUNT,...",
         "An explicit grid of offsets from the starting pose, on any of rx ry rz (degrees), tx ty "
         "tz (mm) and sx sy sz (factors). Other axes hold one node."},
