@@ -47,6 +47,11 @@ def result_in(folder):
     return json.loads(Path(folder, "result.json").read_text())
 
 
+def on_device_of(folder):
+    """The option to compute where that result did, since a CPU and a GPU round differently."""
+    return "--device", result_in(folder)["device"].split()[0]
+
+
 def moves_in(result):
     return np.array([FLIP @ frame["moving_from_fixed_lps"] @ FLIP for frame in result["frames"]])
 

@@ -6,6 +6,7 @@ import nibabel as nb
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from series import on_device_of
 from volumes import GRID, SCAN, Volume, W, load, matrix, nifti, sample, save, save_transform
 
 cases = pytest.mark.parametrize
@@ -148,7 +149,8 @@ def test_register_writes_what_apply_does(ninefold, brains):
         ninefold(
             "register", brains.fixed, save("in.nii", brain.holding(voxels)), *quick, status=(0, 3)
         )
-        ninefold("apply", "in.nii", "-r", brains.fixed, "-t", "out/transform.tfm", "-o", "o.nii")
+        chain = "-r", brains.fixed, "-t", "out/transform.tfm"
+        ninefold("apply", "in.nii", *chain, "-o", "o.nii", *on_device_of("out"))
         found = load("out/resampled.nii.gz").voxels
         assert_array_equal(found, load("o.nii").voxels)
         assert np.isnan(found).any() if voxels is holed else not np.any(found % 10)

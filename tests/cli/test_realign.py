@@ -18,7 +18,16 @@ from playwright.sync_api import expect
 from pydicom import uid
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
-from series import LEFT_HANDED, MOVES, OBLIQUE, moves_in, moving_head, result_in, save_series
+from series import (
+    LEFT_HANDED,
+    MOVES,
+    OBLIQUE,
+    moves_in,
+    moving_head,
+    on_device_of,
+    result_in,
+    save_series,
+)
 from volumes import FLIP, assert_same, load, matrix, nifti, rewrite, save
 
 cases = pytest.mark.parametrize
@@ -69,7 +78,7 @@ def test_the_folder_holds_a_still_series_and_all_that_goes_with_it(ninefold, hea
     assert Path("out/realigned.bval").read_text() == "0 1000 2000\n"
 
     chain = "-r", "dwi.nii.gz", "-t", "out/transforms.tfm", "--interpolation", "cubic"
-    ninefold("apply", "dwi.nii.gz", *chain, "-o", "again.nii")
+    ninefold("apply", "dwi.nii.gz", *chain, "-o", "again.nii", *on_device_of("out"))
     assert_array_equal(load("again.nii").voxels, still)
     assert_allclose(np.loadtxt("again.bvec").T, turned, atol=1e-6)
     first = sitk.ReadTransform("out/transforms.tfm")

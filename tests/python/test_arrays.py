@@ -107,12 +107,21 @@ def test_an_image_made_from_an_affine_in_microns_is_in_microns(brain):
     assert_allclose(nf.apply((brain.array, scan.affine), brain, result).array, brain.array, atol=1)
 
 
-def test_a_warning_has_its_code_and_names_its_scan(brain, noise):
-    nb.Nifti1Image(np.stack([brain.array] * 2, 3), brain.affine).to_filename("series.nii")
-    unrelated = nb.load(noise).get_fdata(), brain.affine
+def test_a_tensor_on_a_gpu_gives_what_its_host_copy_does(brain, brains):
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("PyTorch has no GPU")
+    tensor = torch.tensor(brain.array, device="cuda")
+    found = nf.register((tensor, brain.affine), brains.moving)
+    assert_array_equal(found.matrix, nf.register(brain, brains.moving).matrix)
+
+
+def test_a_warning_has_its_code_and_names_its_scan(brain):
+    rod = np.repeat(brain.array[:, :, 30:31], 20, 2)  # Nothing tells the scale along it.
+    nb.Nifti1Image(np.stack([rod] * 2, 3), brain.affine).to_filename("series.nii")
     with warnings.catch_warnings(record=True, action="always") as caught:
-        result = nf.register(nb.load("series.nii"), unrelated, local=True)
-    frames, held = (pickle.loads(pickle.dumps(entry.message)) for entry in caught[:2])
+        result = nf.register(nb.load("series.nii"), (rod, brain.affine), local=True)
+    frames, held = (pickle.loads(pickle.dumps(entry.message)) for entry in caught)
     assert isinstance(frames, nf.Warning) and caught[0].filename == __file__
     assert (frames.code, frames.scan) == (result.warnings[0].code, "series.nii")
     assert str(frames).startswith("series.nii: it") and " fixed_frame" in str(frames)

@@ -107,6 +107,22 @@ def test_a_child_forked_during_other_threads_calls_can_do_its_own():
     )
 
 
+def test_a_child_forked_after_a_call_on_any_device_takes_the_cpu():
+    alone(
+        """
+        nf.register(scan, scan, local=True)
+        if os.fork() == 0:
+            signal.alarm(30)
+            result = nf.register(scan, scan, local=True)
+            assert result.to_dict()["device"].startswith("cpu")
+            assert np.allclose(result.matrix, np.eye(4), rtol=0, atol=0.05)
+            sys.exit()
+        assert os.wait()[1] == 0
+        """,
+        PYTHONWARNINGS="ignore::DeprecationWarning",
+    )
+
+
 SCAN = np.random.default_rng(0).random((30, 31, 32), "f4"), np.eye(4)
 
 
@@ -130,13 +146,14 @@ def test_ctrl_c_stops_the_resampling_of_one_large_volume(interrupt_after):
 
 def test_ctrl_c_stops_a_call_that_waits_for_its_turn(interrupt_after):
     busy, done = threading.Event(), threading.Event()
-    options = {"local": True, "progress": lambda *_: (busy.set(), done.wait(60))}
+    # On the CPU, which serves one call at a time.
+    options = {"local": True, "device": "cpu", "progress": lambda *_: (busy.set(), done.wait(60))}
     other = threading.Thread(target=nf.register, args=(SCAN, SCAN), kwargs=options)
     other.start()
     busy.wait()
     interrupt_after(signal.ITIMER_REAL, 0.1)
     with pytest.raises(KeyboardInterrupt):
-        nf.apply(SCAN, SCAN, output="out.nii")
+        nf.apply(SCAN, SCAN, output="out.nii", device="cpu")
     done.set()
     other.join()
     assert os.listdir() == []
