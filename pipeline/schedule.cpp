@@ -177,7 +177,7 @@ void split_sizes(Bounds& bounds) {
 }
 
 Bounds bounds_of(const Options& options) {
-  const auto& [model, search] = options;
+  const auto& [model, search, warp] = options;
   Bounds bounds{model.start, model.scale_axes, freedom_of(options), options.mirror(),
                 model.same_subject};
   Freedom& freedom = bounds.freedom;
@@ -289,7 +289,7 @@ RegionSchedule region_of(const Model& model) {
 // The cells share the finalists' features. A side search has one dilation and few peaks: a
 // reflection starts from the answer's own, and a fit that is easily missed is no threat.
 EvidenceSchedule evidence_of(const Options& options, const RefineSchedule& refine) {
-  const auto& [model, search] = options;
+  const auto& [model, search, warp] = options;
   EvidenceSchedule evidence{.steps_per_radius = refine.finalists.steps_per_radius,
                             .checks_outside = search.local || search.grid ||
                                               model.max_rotation_deg || model.max_translation_mm ||
@@ -311,7 +311,7 @@ EvidenceSchedule evidence_of(const Options& options, const RefineSchedule& refin
 
 Schedule schedule_for(const Options& options) {
   validate_options(options);
-  const auto& [model, search] = options;
+  const auto& [model, search, warp] = options;
   const Bounds bounds = bounds_of(options);
   Schedule schedule{
       bounds, search_of(search, bounds), second_looks_of(search), refine_of(search), {}, {}, {},

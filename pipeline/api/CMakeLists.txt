@@ -5,6 +5,7 @@ target_sources(ninefold_library PUBLIC FILE_SET HEADERS
   BASE_DIRS ../include ${PROJECT_SOURCE_DIR}/transforms/include
   FILES ../include/ninefold/engine.h ../include/ninefold/files.h ../include/ninefold/image.h
         ../include/ninefold/evaluate.h ../include/ninefold/series.h ../include/ninefold/template.h
+        ../include/ninefold/warp.h
         ../include/ninefold/itk.h ../include/ninefold/options.h ../include/ninefold/result.h
         ${PROJECT_SOURCE_DIR}/transforms/include/ninefold/error.h
         ${PROJECT_SOURCE_DIR}/transforms/include/ninefold/geometry.h)

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ninefold/error.h"
+#include "ninefold/warp.h"
 #include "pipeline/scan/valid_grid.h"
 #include "transforms/formatted.h"
 
@@ -50,6 +51,22 @@ Image::Image(const Grid& grid, std::shared_ptr<const float> voxels)
 Image Image::borrow(const Grid& grid, std::span<const float> voxels) {
   check_count(checked(grid), voxels.size());
   return {grid, std::shared_ptr<const float>(std::shared_ptr<void>(), voxels.data())};
+}
+
+Warp::Warp(const Grid& grid, std::vector<float> vectors_mm) : grid_(checked(grid)) {
+  if (std::cmp_not_equal(vectors_mm.size(), 3 * grid.voxel_count())) {
+    throw InputError(formatted("a warp on {} voxels needs three numbers for each, not {} in all",
+                               grid.voxel_count(), vectors_mm.size()));
+  }
+  const auto owner = std::make_shared<const std::vector<float>>(std::move(vectors_mm));
+  vectors_mm_ = {owner, owner->data()};
+}
+
+Warp::Warp(const Grid& grid, std::shared_ptr<const float> vectors_mm)
+    : grid_(checked(grid)), vectors_mm_(std::move(vectors_mm)) {
+  if (vectors_mm_.get() == nullptr) {
+    throw InputError("a warp needs vectors, but the pointer is null");
+  }
 }
 
 }  // namespace ninefold

@@ -65,9 +65,18 @@ struct Search {
   bool keep_fitness = false;    ///< Fill `Result::fitness`.
 };
 
+/// A smooth, invertible warp that follows the linear answer.
+struct WarpOptions {
+  /// 0, 1 or 2: the warp moves points only along this voxel axis of the moving scan.
+  std::optional<int> along;
+  /// Above 0, and the larger the smoother. By default it is chosen from the scans.
+  std::optional<double> stiffness;
+};
+
 struct Options {
   Model model;
   Search search;
+  std::optional<WarpOptions> warp = std::nullopt;
 
   // What is in force, whether it was given or not.
   [[nodiscard]] int dof() const { return model.dof.value_or(model.same_subject ? 6 : 9); }

@@ -11,6 +11,7 @@
 #include "ninefold/geometry.h"
 #include "ninefold/image.h"
 #include "ninefold/options.h"
+#include "ninefold/warp.h"
 
 namespace ninefold {
 
@@ -120,6 +121,7 @@ struct Result {
   std::vector<LocalShift> local_shifts;
   /// The score that placed the answer. `automatic` is a sum of ncc, orientation and nmi.
   Metric metric = Metric::automatic;
+  std::optional<WarpFit> warp;  ///< If `Options::warp` asked for one.
 
   GridSummary grid;
   std::string device;
