@@ -19,6 +19,7 @@
 #include "kernels/math/peak_rule.h"
 #include "kernels/math/product.h"
 #include "kernels/math/resampling.h"
+#include "kernels/math/warp_field.h"
 
 namespace ninefold {
 
@@ -112,6 +113,7 @@ class Backend {
   virtual void map(const MaximaJob& job) = 0;
   virtual void map(const SlopesJob& job) = 0;
   virtual void map(const AverageJob& job) = 0;
+  virtual void sweep(const SweepJob& job) = 0;
   /// Returns how many points there are: a back end may close the gaps that empty ones leave.
   virtual std::int64_t scatter(const ScatterFeaturesJob& job) = 0;
 

@@ -15,6 +15,7 @@ function(compile_together group)
 endfunction()
 compile_together(search *.cpp device/*.cpp scan/*.cpp resample/*.cpp search/*.cpp)
 compile_together(fit score/*.cpp refine/*.cpp verdict/*.cpp)
+compile_together(warp warp/*.cpp)
 compile_together(series realign/*.cpp template/*.cpp)
 target_link_libraries(ninefold_pipeline
   PUBLIC ninefold_notes Threads::Threads PRIVATE ninefold_kernels TBB::tbb)

@@ -11,6 +11,7 @@
 #include "pipeline/verdict/contest.h"
 #include "pipeline/verdict/evidence.h"
 #include "pipeline/verdict/misfit.h"
+#include "pipeline/warp/warp.h"
 #include "transforms/formatted.h"
 
 namespace ninefold {
@@ -172,7 +173,12 @@ Result register_scans(Backend& backend, const PreparedScan& fixed, const Prepare
     part = part ? std::move(part) : fixed.part(backend, *region);
     moved_mm = focus(run, best, *part, schedule);
   }
+  std::optional<WarpFit> warp;
+  if (schedule.warp) {
+    warp = find_warp(run, fixed, moving, best.answer, best.misfit, schedule);
+  }
   Result result = result_of(std::move(best), schedule, run);
+  result.warp = std::move(warp);
   result.region_moved_mm = moved_mm;
   return result;
 }

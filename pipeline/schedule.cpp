@@ -120,6 +120,13 @@ void validate_grid(const ExplicitGrid& grid, const Options& options) {
 
 void validate_options(const Options& options) {
   validate_model(options);
+  if (options.warp) {
+    const int axis = options.warp->along.value_or(0);
+    const double stiffness = options.warp->stiffness.value_or(1);
+    require(axis >= 0 && axis < 3, "--warp-along must be i, j or k");
+    require(stiffness >= 0.5 && stiffness <= 100,
+            formatted("--stiffness must be auto, or from 0.5 to 100, not {}", stiffness));
+  }
   const Search& search = options.search;
   require(search.pick >= 0, "--pick counts the rivals from 1");
   if (search.local) {
@@ -313,9 +320,15 @@ Schedule schedule_for(const Options& options) {
   validate_options(options);
   const auto& [model, search, warp] = options;
   const Bounds bounds = bounds_of(options);
-  Schedule schedule{
-      bounds, search_of(search, bounds), second_looks_of(search), refine_of(search), {}, {}, {},
-      {}};
+  Schedule schedule{bounds,
+                    search_of(search, bounds),
+                    second_looks_of(search),
+                    refine_of(search),
+                    {},
+                    {},
+                    {},
+                    warp,
+                    {}};
   schedule.finish = finish_of(search, schedule);
   schedule.region = region_of(model);
   schedule.evidence = evidence_of(options, schedule.refine);

@@ -148,6 +148,7 @@ struct Schedule {
   FinishSchedule finish;
   RegionSchedule region;
   EvidenceSchedule evidence;
+  std::optional<WarpOptions> warp;  ///< Its own numbers are in warp/fit.cpp.
   /// For scales beyond the low and the high end of the range, unless the caller gave that end.
   std::array<std::optional<Bounds>, 2> beyond;
 };

@@ -57,6 +57,7 @@ NINEFOLD_SHARED Float3 operator+(Float3 a, Float3 b) { return {a.x + b.x, a.y + 
 NINEFOLD_SHARED Float3 operator-(Float3 a, Float3 b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
 NINEFOLD_SHARED Float3 operator*(float s, Float3 a) { return {s * a.x, s * a.y, s * a.z}; }
 NINEFOLD_SHARED float dot(Float3 a, Float3 b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
+NINEFOLD_SHARED Float3 each_times(Float3 a, Float3 b) { return {a.x * b.x, a.y * b.y, a.z * b.z}; }
 
 /// A 3 x 3 matrix, by columns.
 struct Linear3f {
@@ -71,6 +72,21 @@ NINEFOLD_SHARED Float3 operator*(const Linear3f& m, Float3 p) {
 
 NINEFOLD_SHARED Linear3f operator*(const Linear3f& a, const Linear3f& b) {
   return {a * b.x, a * b.y, a * b.z};
+}
+
+/// The determinant of the matrix with these columns.
+NINEFOLD_SHARED float spanned_volume(Float3 a, Float3 b, Float3 c) {
+  return dot(a, {b.y * c.z - b.z * c.y, b.z * c.x - b.x * c.z, b.x * c.y - b.y * c.x});
+}
+
+/// The inverse times the determinant, times `p`.
+NINEFOLD_SHARED Float3 adjugate_times(const Linear3f& m, Float3 p) {
+  return {spanned_volume(p, m.y, m.z), spanned_volume(m.x, p, m.z), spanned_volume(m.x, m.y, p)};
+}
+
+/// The point that `m` takes to `p`.
+NINEFOLD_SHARED Float3 solved(const Linear3f& m, Float3 p) {
+  return (1 / spanned_volume(m.x, m.y, m.z)) * adjugate_times(m, p);
 }
 
 /// left diag(scale) right.

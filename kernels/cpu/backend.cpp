@@ -85,6 +85,10 @@ class CpuBackend final : public Backend {
   void map(const AverageJob& job) override {
     host().share(row_count(job.size), [&](Range rows) { simd_.blocks.average(job, rows); }, 64);
   }
+  void sweep(const SweepJob& job) override {
+    const Int3 size = std::visit([](const auto& one) { return one.out.size; }, job);
+    host().share(row_count(size), [&](Range rows) { simd_.sweep(job, rows); }, 64);
+  }
   void map(const MaximaJob& job) override {
     const std::int64_t length = job.stride == 1 ? 1024 : 16;
     host().each(divide_up(job.count, length), [&](std::int64_t i) {

@@ -17,10 +17,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace ninefold::cpu::HWY_NAMESPACE {
 
-ProductLoops product_loops();  // In product.cpp.
-FilterLoops filter_loops();    // In filter.cpp.
-StencilLoops stencil_loops();  // In stencils.cpp.
-BlockLoops block_loops();      // In blocks.cpp.
+ProductLoops product_loops();                 // In product.cpp.
+FilterLoops filter_loops();                   // In filter.cpp.
+StencilLoops stencil_loops();                 // In stencils.cpp.
+BlockLoops block_loops();                     // In blocks.cpp.
+void sweep(const SweepJob& job, Range rows);  // In sweeps.cpp.
 
 namespace {
 
@@ -186,6 +187,7 @@ Simd loops() {
           .filter = filter_loops(),
           .stencils = stencil_loops(),
           .blocks = block_loops(),
+          .sweep = sweep,
           .direct = direct,
           .scatter_features = each<ScatterFeaturesJob>,
           .sample_features = each<SampleFeaturesJob>,

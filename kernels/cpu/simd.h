@@ -53,6 +53,7 @@ struct Simd {
   FilterLoops filter;
   StencilLoops stencils;
   BlockLoops blocks;
+  void (*sweep)(const SweepJob&, Range rows);
   void (*direct)(const DirectJob&, Range candidates);
   void (*scatter_features)(const ScatterFeaturesJob&, Range places);
   void (*sample_features)(const SampleFeaturesJob&, Range nodes);

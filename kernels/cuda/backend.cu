@@ -94,6 +94,7 @@ class CudaBackend final : public Backend {
   void map(const AverageJob& job) override {
     for_each(context(), "averaging", cell_count(job.size), job);
   }
+  void sweep(const SweepJob& job) override { cuda::sweep(context(), job); }
   void map(const MaximaJob& job) override { for_each(context(), "maxima", job.count, job); }
 
   void score_grid(const ProductJob& job, const Tick& tick) override { score_whole(job, tick); }

@@ -151,6 +151,7 @@ void filter(Context& context, const FilterJob& job, const VolumeTaps& taps);
 void filter(Context& context, const OrientJob& job, const VolumeTaps& taps);
 void convolve(Context& context, const ConvolveJob& job);
 void resample(Context& context, const ResampleJob& job);
+void sweep(Context& context, const SweepJob& job);
 void score_grid(Context& context, const ProductJob& job);
 void score_grid(Context& context, const DirectJob& job);
 std::vector<PeakKey> find_peaks(Context& context, const PeakJob& job);

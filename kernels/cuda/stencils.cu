@@ -62,6 +62,18 @@ __global__ void resample_kernel(const __grid_constant__ ResampleJob job, Int3 bl
   }
 }
 
+/// A block makes a brick of 32 x 4 x 2.
+template <class Job>
+__global__ void sweep_kernel(const __grid_constant__ Job job, Int3 blocks) {
+  const Int3 block = block_cell(blocks);
+  const int thread = threadIdx.x;
+  const Int3 cell{block.x * 32 + thread % 32, block.y * 4 + thread / 32 % 4,
+                  block.z * 2 + thread / 128};
+  if (contains(job.out.size, cell)) {
+    job.template run<1>(lanes_at(cell, job.out.size));
+  }
+}
+
 }  // namespace
 
 void convolve(Context& context, const ConvolveJob& job) {
@@ -75,6 +87,14 @@ void resample(Context& context, const ResampleJob& job) {
     context.launch({"resampling", cell_count(blocks), kThreads}, resample_kernel<Kind>, job,
                    blocks);
   });
+}
+
+void sweep(Context& context, const SweepJob& job) {
+  const auto launch = [&]<class Job>(const Job& one) {
+    const Int3 blocks = blocks_over(one.out.size, {32, 4, 2});
+    context.launch({"warping", cell_count(blocks), kThreads}, sweep_kernel<Job>, one, blocks);
+  };
+  std::visit(launch, job);
 }
 
 }  // namespace ninefold::cuda

@@ -68,11 +68,6 @@ NINEFOLD_SHARED Sloped<Float3> continued(const FieldView& field, Float3 at) {
           at.z >= first && at.z < last.z ? shift.dz + Float3{0, 0, 1} : trend.z};
 }
 
-/// The determinant of the matrix with these columns.
-NINEFOLD_SHARED float spanned_volume(Float3 a, Float3 b, Float3 c) {
-  return dot(a, {b.y * c.z - b.z * c.y, b.z * c.x - b.x * c.z, b.x * c.y - b.y * c.x});
-}
-
 /// The point that a field without folds takes to `goal`, or NaN if none is found. It is Newton's
 /// method, with a step halved until it helps.
 NINEFOLD_SHARED Float3 undisplaced(const FieldView& field, Float3 goal) {
@@ -89,9 +84,7 @@ NINEFOLD_SHARED Float3 undisplaced(const FieldView& field, Float3 goal) {
     if (dot(miss, miss) < least) {
       least = dot(miss, miss);
       best = best + step;
-      step = (1 / spanned_volume(seen.dx, seen.dy, seen.dz)) *
-             Float3{spanned_volume(miss, seen.dy, seen.dz), spanned_volume(seen.dx, miss, seen.dz),
-                    spanned_volume(seen.dx, seen.dy, miss)};
+      step = solved({seen.dx, seen.dy, seen.dz}, miss);
     } else if (dot(step, step) > kNearEnough) {
       step = 0.5F * step;
     } else if (least > kNearEnough) {  // Stuck on a cell's face: the slopes beyond it lead on.

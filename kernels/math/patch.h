@@ -2,9 +2,9 @@
 
 // Small patches of the probe, laid on the other image.
 
+#include "kernels/math/lanes.h"
 #include "kernels/math/moments.h"
 #include "kernels/math/scatter.h"
-#include "kernels/math/trilinear.h"
 
 namespace ninefold {
 
@@ -36,19 +36,7 @@ struct Patch {
   std::array<float, kPatchPoints> values;  ///< The probe's intensities, 0 to 1.
 };
 
-/// A vector for each point of a patch, laid out so that loops over the points vectorise.
-struct PatchVectors {
-  std::array<float, kPatchPoints> x;
-  std::array<float, kPatchPoints> y;
-  std::array<float, kPatchPoints> z;
-
-  NINEFOLD_SHARED Float3 operator[](int i) const { return {x[i], y[i], z[i]}; }
-  NINEFOLD_SHARED void set(int i, Float3 vector) {
-    x[i] = vector.x;
-    y[i] = vector.y;
-    z[i] = vector.z;
-  }
-};
+using PatchVectors = Vectors<kPatchPoints>;
 
 /// A volume's values and index gradients at a thread's own points of a patch.
 struct PatchSamples {
@@ -65,43 +53,19 @@ NINEFOLD_SHARED void sample_patch(const VolumeView& volume, const Affine3f& inde
   out.values[0] = seen.value;
   out.slopes.set(0, {seen.dx, seen.dy, seen.dz});
 #else
-  // Three passes, because plain loads of voxel pairs between two vector loops beat gathers.
-  const Int3 size = volume.size;
-  const Float3 last = to_float(size - Int3{1, 1, 1});
-  // NOLINTBEGIN(*-member-init): each array is filled before it is read.
-  std::array<int, kPatchPoints> columns;
-  std::array<int, kPatchPoints> rows;
-  PatchVectors fractions;
-  std::array<std::array<float, 2 * kPatchPoints>, 4> pairs;
+  // NOLINTBEGIN(*-member-init): each is filled before it is read.
+  Places<kPatchPoints> places;
+  Cubes<kPatchPoints> cubes;
   // NOLINTEND(*-member-init)
+  const Int3 size = volume.size;
   for (int i = 0; i < kPatchPoints; ++i) {
-    const Float3 at = index_from_offset * offsets[i];
-    const Int3 corner{static_cast<int>(clamp_to(at.x, 0.F, last.x - 1)),
-                      static_cast<int>(clamp_to(at.y, 0.F, last.y - 1)),
-                      static_cast<int>(clamp_to(at.z, 0.F, last.z - 1))};
-    columns[i] = corner.x;
-    rows[i] = corner.z * size.y + corner.y;
-    fractions.set(i, at - to_float(corner));
+    places.set(i, size, index_from_offset * offsets[i]);
   }
-  const std::int64_t plane = std::int64_t{size.x} * size.y;
+  places.read(volume.data, size, cubes);
   for (int i = 0; i < kPatchPoints; ++i) {
-    const float* first = volume.data + std::int64_t{rows[i]} * size.x + columns[i];
-    asm("" : "+r"(first));  // NOLINT(hicpp-no-assembler): keeps the compiler from gathering.
-    for (int k = 0; k < 4; ++k) {
-      __builtin_memcpy(&pairs[k][2L * i], first + k % 2 * size.x + k / 2 * plane,
-                       2 * sizeof(float));
-    }
-  }
-  for (int i = 0; i < kPatchPoints; ++i) {
-    const Float3 raw = fractions[i];
-    const Float3 f{clamp_to(raw.x, 0.F, 1.F), clamp_to(raw.y, 0.F, 1.F), clamp_to(raw.z, 0.F, 1.F)};
-    const int j = 2 * i;
-    const std::array<float, 8> cube{pairs[0][j], pairs[0][j + 1], pairs[1][j], pairs[1][j + 1],
-                                    pairs[2][j], pairs[2][j + 1], pairs[3][j], pairs[3][j + 1]};
-    const Sloped<float> seen = blend(cube, Cell{0, 1, 2, 4, f});
+    const Sloped<float> seen = places.blended(cubes, i);
     out.values[i] = seen.value;
-    out.slopes.set(
-        i, {f.x == raw.x ? seen.dx : 0, f.y == raw.y ? seen.dy : 0, f.z == raw.z ? seen.dz : 0});
+    out.slopes.set(i, {seen.dx, seen.dy, seen.dz});
   }
 #endif
 }

@@ -25,6 +25,7 @@ pipeline/score/
 pipeline/search/
 pipeline/refine/
 pipeline/verdict/
+pipeline/warp/
 pipeline/registration.
 pipeline/realign/
 pipeline/template/

@@ -1,0 +1,92 @@
+#include "pipeline/warp/level.h"
+
+namespace ninefold {
+namespace {
+
+/// The scan on a lattice, as blurred as voxels of `pitch_mm` would be.
+Stack blurred(Backend& backend, const PreparedScan& scan, const Lattice& lattice, double pitch_mm) {
+  constexpr double kBlur = 0.46;
+  const Lattice own = Lattice::of(scan.grid());
+  const Vector3 sigma_mm =
+      kBlur * (pitch_mm * pitch_mm - own.pitch_mm.array().square()).max(0).sqrt();
+  return Regridder(own, lattice, sigma_mm, 1)(backend, scan.voxels().data, scan.anatomy().window);
+}
+
+/// The moving scan's voxels that a warp of the box may reach.
+Lattice reached(const WarpTask& task) {
+  const PreparedScan& moving = *task.moving;
+  const Affine index_from_node = moving.grid().world_from_index.inverse() * task.moving_from_fixed *
+                                 task.box.placed(task.fixed->grid()).world_from_index;
+  const IndexBox nodes(Vector3::Zero(), widen(task.box.size) - Vector3::Ones());
+  return Lattice::of(moving.grid(), around(moving, nodes.transformed(index_from_node),
+                                           task.radius_mm * task.moving_per_fixed() / 2));
+}
+
+}  // namespace
+
+WarpLevel::WarpLevel(Backend& backend, const WarpTask& whole, double pitch)
+    : task(&whole), pitch_mm(pitch) {
+  constexpr double kOversampled = 0.7;  // So that interpolating the moving scan blurs it little.
+  const double moving_mm = pitch_mm * whole.moving_per_fixed();
+  fixed = blurred(backend, *whole.fixed, whole.box.thinned(pitch_mm), pitch_mm);
+  moving =
+      blurred(backend, *whole.moving, reached(whole).thinned(kOversampled * moving_mm), moving_mm);
+}
+
+Viewer::Viewer(Backend& backend, const WarpLevel& level, double window)
+    : backend_(&backend),
+      level_(&level),
+      window_mm_((level.fixed.lattice.pitch_mm / 2).cwiseMax(window * level.pitch_mm)),
+      averager_(level.fixed.lattice, level.fixed.lattice, window_mm_, 3),
+      seen_(Stack::allocate(backend, level.fixed.lattice, kFixedSquared + 1)) {}
+
+Layers Viewer::sample(const Stack& field) {
+  const WarpTask& task = *level_->task;
+  const Lattice& voxels = level_->fixed.lattice;
+  if (!spreader_ || !(spreader_->first == field.lattice)) {
+    spreader_.emplace(field.lattice, spreader(field.lattice, voxels));
+  }
+  const Grid fixed_grid = voxels.placed(task.fixed->grid());
+  const Grid moving_grid = level_->moving.lattice.placed(task.moving->grid());
+  backend_->sweep(
+      LookJob{.out = seen_.layers(),
+              .with_fixed = fixed_means_.values.size == 0,
+              .fixed = level_->fixed.values.data(),
+              .fixed_mask = task.fixed->mask_on(fixed_grid),
+              .shifts = spreader_->second(*backend_, field.values.data()).layers(),
+              .voxels_per_mm = voxels.nodes_per_mm(),
+              .moving = {level_->moving.values.data(), level_->moving.lattice.size},
+              .moving_mask = task.moving->mask_on(moving_grid),
+              .moving_from_index = narrow(moving_grid.world_from_index.inverse() *
+                                          task.moving_from_fixed * fixed_grid.world_from_index)});
+  return seen_.layers();
+}
+
+Windows Viewer::look(const Stack& field) {
+  moved_means_ = {};
+  const Layers seen = sample(field);
+  moved_means_ = averager_(*backend_, seen[kMoved]);
+  if (fixed_means_.values.size == 0) {
+    const Lattice& voxels = level_->fixed.lattice;
+    fixed_means_ = Regridder(voxels, voxels, window_mm_, 2)(*backend_, seen[kFixed]);
+  }
+  return {seen, moved_means_.layers(), fixed_means_.layers()};
+}
+
+Agreement Viewer::agreement(const Windows& windows) const {
+  constexpr double kNeighbourhood = 0.15;  // In radii. It holds some thousand windows.
+  const Lattice& voxels = level_->fixed.lattice;
+  const double sigma_mm = kNeighbourhood * level_->task->radius_mm;
+  const Lattice places = voxels.thinned(sigma_mm / 1.2);
+  const Stack each = Stack::allocate(*backend_, voxels, 3);
+  backend_->sweep(AgreementJob{each.layers(), windows});
+  const Regridder gather(voxels, places, Vector3::Constant(sigma_mm), 3);
+  const std::vector<float> values =
+      backend_->download(gather(*backend_, each.values.data()).values);
+  const Eigen::Map<const Eigen::ArrayX3f> sums(values.data(), cell_count(places.size), 3);
+  const Eigen::Array3d totals = sums.cast<double>().colwise().sum();
+  const Eigen::Array3d means = totals / std::max(totals[0], 1e-9);
+  return {places, sums.col(0), sums.col(2), means[1], means[2]};
+}
+
+}  // namespace ninefold
