@@ -155,6 +155,9 @@ inline constexpr auto kWordings = [] {
     {"no_frame_of_reference", of_file,
      "the series that it is aligned with states no frame of reference, so it gets a new one. Its "
      "positions fit, but other programs will not link the two"},
+    {"linear_part", of_file, "it is only the linear part of a result that has a warp",
+     "For both parts, give the result's folder as the transform",
+     "To use the linear part without this warning, copy the file out of that folder."},
     {"no_fitness", of_file, "it is not written, since no grid was scored"},
 
     {"blank_frame", of_series, "The frame is blank.", "", "It takes a neighbour's pose."},

@@ -7,6 +7,7 @@
 #include "apps/options/device_options.h"
 #include "apps/options/file_options.h"
 #include "apps/options/option_rows.h"
+#include "pipeline/io/base/text.h"
 #include "pipeline/report/names.h"
 
 namespace ninefold::cli {
@@ -15,6 +16,8 @@ namespace {
 using jobs::RegisterJob;
 using report::name_of;
 using report::or_null;
+
+constexpr std::array<std::string_view, 3> kAxisNames{"i", "j", "k"};
 
 double read_limit(const Value& value) {
   if (value.number() < 0) {
@@ -107,6 +110,19 @@ Json grid_json(const std::optional<ExplicitGrid>& grid) {
     json[std::string(report::kParameterNames[i])] = {axis.first, axis.last, axis.count};
   }
   return json;
+}
+
+void read_stiffness(const Value& value, RegisterJob& job) {
+  if (!job.options.warp) {
+    throw InputError("--stiffness has no effect without --warp. Add that, or leave it out.");
+  }
+  if (value.text() != "auto") {
+    const auto number = io::to_number(value.text());
+    if (!(number > 0)) {
+      value.refuse("auto or a number above 0");
+    }
+    job.options.warp->stiffness = value.positive_number();
+  }
 }
 
 const OptionRows<RegisterJob>& register_rows() {
@@ -204,6 +220,35 @@ const OptionRows<RegisterJob>& register_rows() {
          [](const Job& job) { return Json{{"pick", job.options.search.pick}}; }},
         {{"strict", "", "Exit with 3 unless the verdict is confident. This is the default."}},
         {{"no-strict", "", "Exit with 0 on an ambiguous verdict too."}}}},
+      {"A warp after the linear answer",
+       {{{"warp", "",
+          "Go on to find a smooth, invertible warp. The matrix stays the linear part, and the "
+          "image and the pictures show both."},
+         [](Given, Job& job) { job.options.warp.emplace(); },
+         [](const Job& job) { return Json{{"warp", job.options.warp.has_value()}}; }},
+        {{"warp-along", "i|j|k",
+          "The same, but only along this voxel axis of the moving scan, as an EPI is distorted."},
+         [](Given given, Job& job) {
+           job.options.warp = {{.along = given.among<int>(kAxisNames), .stiffness = {}}};
+         },
+         [](const Job& job) {
+           const auto along = job.options.warp.value_or(WarpOptions()).along;
+           return Json{{"warp_along", along ? Json(kAxisNames.at(*along)) : Json()}};
+         }},
+        {{"stiffness", "auto|NUMBER",
+          "How smooth the warp is: above 0, and the larger the smoother. Default: auto, which "
+          "chooses from the scans."},
+         read_stiffness,
+         [](const Job& job) {
+           const auto& warp = job.options.warp;
+           return Json{{"stiffness", warp && warp->stiffness
+                                         ? Json(*warp->stiffness)
+                                         : report::text_or_null(warp ? "auto" : "")}};
+         }}}},
+      {"The report",
+       {{{"title", "TEXT", "Its heading. Default: the scans' file names, or their modalities."},
+         [](Given given, Job& job) { job.title = given.text(); },
+         [](const Job& job) { return Json{{"title", report::text_or_null(job.title)}}; }}}},
       {"Inputs",
        {{column(
              {"fixed-mask", "FILE", "The score counts where this image, on any grid, is above 0."}),

@@ -4,12 +4,12 @@
 
 #include "apps/options/arguments.h"
 #include "apps/options/command.h"
-#include "pipeline/jobs/register_job.h"
+#include "pipeline/jobs/register/register_job.h"
 
 // The options that say how to register, which every command that registers takes.
 namespace ninefold::cli {
 
-/// The groups for the model, the search and the inputs.
+/// The groups for the model, the search, the warp, the report and the inputs.
 std::vector<OptionGroup> register_options();
 /// Appends those, and the device's, to `groups`.
 std::vector<OptionGroup> with_register_options(std::vector<OptionGroup> groups);

@@ -127,6 +127,18 @@ cohort::Request read_request(const cohort::Row& row, const Arguments& arguments)
     request.files.erase("transform.tfm");
     request.files.merge(kind.files_in(formats->name(), formats->text()));
   }
+  const auto holds = [&](std::string_view wanted) {
+    return std::ranges::any_of(request.files, [&](const std::string& file) {
+      return kind.output_of(file)->kind == wanted;
+    });
+  };
+  const bool has_warp = request.options && request.options->warp;
+  if (has_warp && holds("transform")) {
+    request.files.merge(kind.files_that(jobs::OutputKind::warp));
+  }
+  if (!has_warp && holds("jacobian")) {
+    throw InputError("--outputs jacobian has no effect without --warp. Leave it out.");
+  }
   return request;
 }
 
@@ -136,7 +148,8 @@ std::vector<OptionGroup> with_row_options(std::vector<OptionGroup> groups) {
   groups.push_back(
       {"Each row's files",
        {{"outputs", "KIND,...",
-         "Any of transform, image, json, report, snapshot and fitness. Default: the first four."},
+         "Any of transform, image, json, report, snapshot, fitness and jacobian. Default: the "
+         "first four."},
         column({"transform-formats", "FORMAT,...",
                 "Write the transform in any of tfm, itk, h5, fsl, niftyreg, greedy, lta, afni and "
                 "dcm. "
@@ -148,7 +161,8 @@ std::vector<OptionGroup> with_batch_options(std::vector<OptionGroup> groups) {
   const std::size_t files = groups.size();
   groups = with_row_options(std::move(groups));
   groups[files].options.front().help =
-      "For pairs, any of transform, image, json, report, snapshot and fitness; by default the "
+      "For pairs, any of transform, image, json, report, snapshot, fitness and jacobian; by "
+      "default the "
       "first four. For series, those four, mean, motion, par and 1D; by default all but the last "
       "two.";
   groups.insert(groups.end() - 1, {"For a table of series, in place of the options of register",

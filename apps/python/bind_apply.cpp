@@ -9,7 +9,7 @@ namespace {
 
 /// A matrix, a file, a warp, or a matrix for each frame; each with whether it is inverted.
 using Links =
-    std::vector<std::pair<std::variant<Mapping, FoundMatrix, Path, std::vector<Rows>>, bool>>;
+    std::vector<std::pair<std::variant<FoundWarp, FoundMatrix, Path, std::vector<Rows>>, bool>>;
 
 Chain chain_of(const Links& links, bool inverse, const cli::Arguments& arguments) {
   Chain chain{{}, inverse, cli::read_original_images(arguments)};
@@ -20,8 +20,9 @@ Chain chain_of(const Links& links, bool inverse, const cli::Arguments& arguments
     } else if (const auto* matrix = std::get_if<FoundMatrix>(&link)) {
       added = to_link(*matrix, "the transform");
       added.inverse = is_inverted;
-    } else if (const auto* warp = std::get_if<Mapping>(&link)) {
-      added.warp = *warp;
+    } else if (const auto* warp = std::get_if<FoundWarp>(&link)) {
+      added = to_link(*warp);
+      added.inverse = is_inverted;
     } else {
       for (const Rows& frame : std::get<std::vector<Rows>>(link)) {
         added.each.push_back(to_affine(frame, "a frame's transform"));

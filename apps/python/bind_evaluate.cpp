@@ -5,7 +5,7 @@
 namespace ninefold::python {
 namespace {
 
-using MatricesOrFiles = std::vector<std::variant<Mapping, FoundMatrix, Path>>;
+using MatricesOrFiles = std::vector<std::variant<FoundWarp, FoundMatrix, Path>>;
 using PointsArgument = std::optional<std::variant<std::vector<std::array<double, 3>>, Path>>;
 using OptionalImage = std::optional<ImageArgument>;
 
@@ -14,8 +14,8 @@ std::vector<Link> links_in(const MatricesOrFiles& transforms, std::string_view s
   for (const auto& transform : transforms) {
     if (const auto* name = std::get_if<Path>(&transform)) {
       links.push_back({name->string()});
-    } else if (const auto* warp = std::get_if<Mapping>(&transform)) {
-      links.push_back({.name = "", .warp = *warp});
+    } else if (const auto* warp = std::get_if<FoundWarp>(&transform)) {
+      links.push_back(to_link(*warp));
     } else {
       links.push_back(to_link(std::get<FoundMatrix>(transform), subject));
     }

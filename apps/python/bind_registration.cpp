@@ -98,6 +98,12 @@ void bind_registration(nb::module_& module) {
       .def("snapshot", snapshot)
       .def("files", files_of)
       .def("resampled", resampled, WithoutGil())
+      .def(
+          "warp",
+          [](const ComputedJob& computed, const OpenEngine& engine) {
+            return engine.run([&] { return mapping_of(computed.record.result.warp.value()); });
+          },
+          WithoutGil())
       .def("series",
            [](const ComputedJob& computed) {
              return nb::make_tuple(series_words(computed.fixed_header.dicom),

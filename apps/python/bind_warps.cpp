@@ -2,11 +2,10 @@
 
 #include <nanobind/ndarray.h>
 
-#include <cstring>
-
 #include "apps/python/bindings.h"
 #include "ninefold/error.h"
 #include "pipeline/io/base/output_file.h"
+#include "pipeline/resample/jacobian.h"
 #include "transforms/narrow.h"
 
 namespace ninefold::python {
@@ -15,10 +14,12 @@ namespace {
 /// Indexed by z, y, x and the part.
 template <typename Float>
 using FieldArray = nb::ndarray<nb::numpy, Float, nb::shape<-1, -1, -1, 3>, nb::c_contig>;
+using VoxelArray = nb::ndarray<nb::numpy, const float, nb::shape<-1, -1, -1>, nb::c_contig>;
 using PointRows = nb::ndarray<double, nb::shape<-1, 3>, nb::c_contig, nb::device::cpu>;
-/// What is pickled: the first matrix, and then each field's shifts, whether it is a spline, whether
-/// it is inverted, and the matrix after it.
-using StepParts = std::tuple<FieldArray<const float>, bool, bool, Rows>;
+/// What is pickled: the first matrix, and then each field's shifts, their units, whether it is a
+/// spline, whether it is inverted, the matrix after it, and any shifts that undo it.
+using StepParts = std::tuple<FieldArray<const float>, Rows, bool, bool, Rows,
+                             std::optional<FieldArray<const float>>>;
 using MappingParts = std::pair<Rows, std::vector<StepParts>>;
 
 constexpr const char* kWarpName = "the warp";
@@ -28,38 +29,54 @@ Size3 size_of(const FieldArray<const float>& array) {
 }
 
 std::vector<Float3> vectors_in(const FieldArray<const float>& array) {
-  std::vector<Float3> vectors(array.size() / 3);
-  std::memcpy(static_cast<void*>(vectors.data()), array.data(), array.nbytes());
-  return vectors;
+  const auto* first = reinterpret_cast<const Float3*>(array.data());
+  return {first, first + (array.size() / 3)};
 }
 
-FieldArray<const float> array_of(std::vector<Float3> vectors, Int3 size) {
-  auto* kept = new std::vector<Float3>(std::move(vectors));
-  const nb::capsule owner(
-      kept, [](void* data) noexcept { delete static_cast<std::vector<Float3>*>(data); });
-  return {&kept->front().x,
-          {static_cast<std::size_t>(size.z), static_cast<std::size_t>(size.y),
-           static_cast<std::size_t>(size.x), 3},
-          owner};
+/// Looks at numbers that `owner` keeps alive.
+template <typename Array, typename Owner>
+Array array_of(const float* numbers, const Size3& size, Owner owner, auto... parts) {
+  const nb::capsule kept(new Owner(std::move(owner)),
+                         [](void* data) noexcept { delete static_cast<Owner*>(data); });
+  return {numbers,
+          {static_cast<std::size_t>(size[2]), static_cast<std::size_t>(size[1]),
+           static_cast<std::size_t>(size[0]), parts...},
+          kept};
+}
+
+FieldArray<const float> shifts_of(const std::shared_ptr<const Field>& field) {
+  const FieldView& view = field->view();
+  return array_of<FieldArray<const float>>(&view.shifts->x, {view.size.x, view.size.y, view.size.z},
+                                           field, std::size_t{3});
 }
 
 MappingParts parts_of(const Mapping& mapping) {
   MappingParts parts{to_rows(mapping.first()), {}};
-  for (const auto& [field, inverse, then] : mapping.steps()) {
+  for (const auto& [field, inverse, then, undoing] : mapping.steps()) {
     const FieldView& view = field->view();
     parts.second.emplace_back(
-        array_of({view.shifts, view.shifts + cell_count(view.size)}, view.size), view.is_spline,
-        inverse, to_rows(then));
+        shifts_of(field), to_rows(affine_from(widen(view.nodes_from_shift), Vector3::Zero())),
+        view.is_spline, inverse, to_rows(then),
+        undoing.valid() ? std::optional(shifts_of(undoing.get())) : std::nullopt);
   }
   return parts;
 }
 
+Mapping field_from(const FieldArray<const float>& shifts, const Rows& units, bool is_spline) {
+  const auto owner = std::make_shared<const std::vector<Float3>>(vectors_in(shifts));
+  return Mapping(std::make_shared<const Field>(
+      kWarpName, size_of(shifts), std::shared_ptr<const Float3>(owner, owner->data()),
+      to_affine(units, kWarpName).linear(),
+      is_spline ? Field::Kind::spline : Field::Kind::samples));
+}
+
 Mapping mapping_from(const MappingParts& parts) {
   Mapping whole = to_affine(parts.first, kWarpName);
-  for (const auto& [shifts, is_spline, inverse, then] : parts.second) {
-    const Mapping bend(
-        std::make_shared<const Field>(kWarpName, size_of(shifts), vectors_in(shifts),
-                                      is_spline ? Field::Kind::spline : Field::Kind::samples));
+  for (const auto& [shifts, units, is_spline, inverse, then, undoing] : parts.second) {
+    Mapping bend = field_from(shifts, units, is_spline);
+    if (undoing) {
+      bend = bend.undone_by([back = field_from(*undoing, units, is_spline)] { return back; });
+    }
     whole = to_affine(then, kWarpName) * (inverse ? bend.inverse() : bend) * whole;
   }
   return whole;
@@ -87,8 +104,8 @@ io::ImageHeader nodes_for(const Mapping& mapping, const End& fixed) {
   return header;
 }
 
-void save_mapping(const Path& name, const Mapping& mapping, const End& fixed, const End& moving) {
-  std::vector<Path> files;
+void save_mapping(const Path& name, const Mapping& mapping, const End& fixed, const End& moving,
+                  std::vector<Path> files) {
   const io::ImagePair images = pair_of(fixed, moving, files);
   io::check_outputs(std::array{io::transform_path(name.string())}, files);
   io::write_mapping(name.string(), mapping, images,
@@ -97,23 +114,37 @@ void save_mapping(const Path& name, const Mapping& mapping, const End& fixed, co
                         : std::nullopt);
 }
 
-std::pair<FieldArray<const float>, Rows> vectors_of(const Mapping& mapping, const End& fixed) {
-  Grid grid;
-  std::vector<Float3> vectors;
-  {
+std::pair<FieldArray<const float>, Rows> vectors_array(const Mapping& mapping, const End& fixed) {
+  const Warp warp = [&] {
     const Unlocked unlocked;
-    grid = nodes_for(mapping, fixed).grid;
-    vectors = mapping.vectors_on(grid);
-  }
-  return {array_of(std::move(vectors), narrow(grid.size)), to_rows(grid.world_from_index)};
+    return mapping.warp_on(nodes_for(mapping, fixed).grid);
+  }();
+  return {array_of<FieldArray<const float>>(warp.vectors_mm().data(), warp.grid().size, warp,
+                                            std::size_t{3}),
+          to_rows(warp.grid().world_from_index)};
+}
+
+std::pair<VoxelArray, Rows> jacobian_array(const Mapping& mapping, const End& fixed) {
+  const Image volumes = [&] {
+    const Unlocked unlocked;
+    return jacobian_of(mapping, nodes_for(mapping, fixed).grid);
+  }();
+  return {array_of<VoxelArray>(volumes.voxels().data(), volumes.grid().size, volumes),
+          to_rows(volumes.grid().world_from_index)};
 }
 
 }  // namespace
 
+Link to_link(const FoundWarp& found) {
+  Link link = found.second ? to_link(*found.second, "the transform") : Link{};
+  link.warp = found.first;
+  return link;
+}
+
 void bind_warps(nb::module_& module) {
   nb::class_<Mapping>(module, "Mapping")
       .def("after", [](const Mapping& outer, const Mapping& inner) { return outer * inner; })
-      .def("inverse", &Mapping::inverse)
+      .def("inverse", &Mapping::inverse, WithoutGil())
       .def("parts", parts_of)
       .def(
           "move",
@@ -133,8 +164,9 @@ void bind_warps(nb::module_& module) {
   module.def("load_mapping", load_mapping, nb::arg(), nb::arg().none(), nb::arg().none(),
              WithoutGil());
   module.def("save_mapping", save_mapping, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(),
-             WithoutGil());
-  module.def("vectors_of", vectors_of, nb::arg(), nb::arg().none());
+             nb::arg(), WithoutGil());
+  module.def("vectors_of", vectors_array, nb::arg(), nb::arg().none());
+  module.def("jacobian_of", jacobian_array, nb::arg(), nb::arg().none());
 }
 
 }  // namespace ninefold::python

@@ -65,6 +65,9 @@ using Origin = std::tuple<SeriesWords, SeriesWords, std::optional<int>, bool>;
 using FoundMatrix = std::pair<Rows, Origin>;
 nb::list series_words(const io::Identity& series);
 Link to_link(const FoundMatrix& found, std::string_view subject);
+/// A warp, and if it is the whole of a result, that result's linear part.
+using FoundWarp = std::pair<Mapping, std::optional<FoundMatrix>>;
+Link to_link(const FoundWarp& found);
 
 /// A scan's size, its LPS from index, its name, whether FSL reads it, and any FSL from index.
 using Placement = std::tuple<Size3, Rows, Path, bool, std::optional<Rows>>;

@@ -12,6 +12,7 @@ struct FieldView {
   bool is_spline = false;  ///< The shifts are a cubic B-spline's coefficients.
   Affine3f trend;          ///< The affine map that is nearest to the field.
   Affine3f inverse_trend;
+  Linear3f nodes_from_shift = {};  ///< For shifts that are stored in other units.
 };
 
 /// A spline's outermost coefficients only support those within.
@@ -45,8 +46,10 @@ NINEFOLD_SHARED Sloped<Float3> spline_shift(const FieldView& field, Float3 at) {
 
 /// For a point that the field covers.
 NINEFOLD_SHARED Sloped<Float3> shift_at(const FieldView& field, Float3 at) {
-  return field.is_spline ? spline_shift(field, at)
-                         : blend(field.shifts, cell_around(field.size, at));
+  const Sloped<Float3> stored =
+      field.is_spline ? spline_shift(field, at) : blend(field.shifts, cell_around(field.size, at));
+  const Linear3f& nodes = field.nodes_from_shift;
+  return {nodes * stored.value, nodes * stored.dx, nodes * stored.dy, nodes * stored.dz};
 }
 
 NINEFOLD_SHARED Float3 displaced(const FieldView& field, Float3 at) {

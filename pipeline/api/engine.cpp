@@ -6,6 +6,7 @@
 #include "pipeline/device/devices.h"
 #include "pipeline/realign/realign.h"
 #include "pipeline/registration.h"
+#include "pipeline/resample/jacobian.h"
 #include "pipeline/resample/resample.h"
 #include "pipeline/scan/shared_volume.h"
 #include "pipeline/scan/valid_grid.h"
@@ -116,20 +117,38 @@ Fitness Engine::evaluate_grid(const Scan& fixed, const Scan& moving, Options opt
 
 Image Engine::resample(const Image& image, const Grid& reference, const Affine& moving_from_fixed,
                        Interpolation interpolation, std::optional<float> fill) const {
-  if (!moving_from_fixed.matrix().allFinite()) {
-    throw InputError("resampling needs a finite transform");
-  }
+  return resample(image, reference, TransformChain{moving_from_fixed}, interpolation, fill);
+}
+
+Image Engine::resample(const Image& image, const Grid& reference, const Result& result,
+                       Interpolation interpolation, std::optional<float> fill) const {
+  return resample(image, reference, chain_of(result), interpolation, fill);
+}
+
+Image Engine::resample(const Image& image, const Grid& reference,
+                       const TransformChain& moving_from_fixed, Interpolation interpolation,
+                       std::optional<float> fill) const {
+  const auto backend = state_->devices.lease();
+  Mapping mapping;
+  backend->host().within([&] { mapping = mapping_of(moving_from_fixed); });
   io::ImageHeader target;
   target.grid = checked(reference);
-  if (!fill && !overlaps(image.grid(), reference, moving_from_fixed)) {
+  if (!fill && !overlaps(image.grid(), reference, mapping)) {
     throw InputError("the image does not overlap the reference. Check the transform");
   }
   io::StoredImage stored{{}, io::Voxels::view(image.voxels(), io::VoxelType::float32)};
   stored.header.grid = image.grid();
-  const auto backend = state_->devices.lease();
-  const io::Voxels voxels =
-      Resampler(*backend, stored, target, moving_from_fixed, {interpolation, {}, fill}).frame(0);
+  const io::Voxels voxels = Resampler(*backend, stored.header, io::frames_of(stored), target,
+                                      {mapping}, {interpolation, {}, fill})
+                                .frame(0);
   return {reference, std::shared_ptr<const float>(voxels.memory(), voxels.as<float>().data())};
+}
+
+Image Engine::jacobian(const TransformChain& moving_from_fixed, const Grid& fixed) const {
+  std::optional<Image> volumes;
+  state_->devices.lease()->host().within(
+      [&] { volumes = jacobian_of(mapping_of(moving_from_fixed), checked(fixed)); });
+  return volumes.value();
 }
 
 Image Engine::convolve(const Image& image, const Size3& stencil_size,
@@ -147,6 +166,16 @@ Image Engine::convolve(const Image& image, const Size3& stencil_size,
   const Buffer<float> out = backend.allocate<float>(image.grid().voxel_count());
   backend.convolve({in.view(), taps.view(), out.data()});
   return {image.grid(), backend.download(out)};
+}
+
+TransformChain chain_of(const Result& result) {
+  const Affine& linear = result.moving_from_fixed;
+  return result.warp ? TransformChain{result.warp->forward, linear} : TransformChain{linear};
+}
+
+TransformChain inverse_chain_of(const Result& result) {
+  const Affine linear = result.moving_from_fixed.inverse();
+  return result.warp ? TransformChain{linear, result.warp->inverse} : TransformChain{linear};
 }
 
 }  // namespace ninefold

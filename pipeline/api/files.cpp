@@ -1,7 +1,7 @@
 #include "ninefold/files.h"
 
-#include "pipeline/io/image/image_file.h"
-#include "pipeline/io/transform/transform_file.h"
+#include "pipeline/apply/resampler.h"
+#include "pipeline/io/transform/field_file.h"
 #include "pipeline/scan/valid_grid.h"
 
 namespace ninefold {
@@ -9,6 +9,14 @@ namespace {
 
 io::ImagePair pair_of(const std::optional<Grid>& fixed, const std::optional<Grid>& moving) {
   return {fixed ? checked(*fixed) : fixed, moving ? checked(*moving) : moving, {}, {}};
+}
+
+Grid grid_for(const Mapping& mapping, const io::ImagePair& images, const std::string& name) {
+  const auto grid = images.fixed ? images.fixed : mapping.own_grid();
+  if (!grid) {
+    throw InputError(name + ": a field needs a grid, and this transform has none. Give `fixed`");
+  }
+  return *grid;
 }
 
 }  // namespace
@@ -38,6 +46,22 @@ Affine read_transform(const std::string& name, const std::optional<Grid>& fixed,
 void write_transform(const std::string& name, const Affine& moving_from_fixed,
                      const std::optional<Grid>& fixed, const std::optional<Grid>& moving) {
   io::write_transform(name, moving_from_fixed, pair_of(fixed, moving));
+}
+
+Warp read_warp(const std::string& name, const std::optional<Grid>& fixed,
+               const std::optional<Grid>& moving) {
+  const io::ImagePair images = pair_of(fixed, moving);
+  const Mapping mapping = io::read_mapping(name, images).mapping();
+  return mapping.warp_on(grid_for(mapping, images, name));
+}
+
+void write_warp(const std::string& name, const TransformChain& moving_from_fixed,
+                const std::optional<Grid>& fixed, const std::optional<Grid>& moving) {
+  const io::ImagePair images = pair_of(fixed, moving);
+  const Mapping mapping = mapping_of(moving_from_fixed);
+  io::ImageHeader nodes;
+  nodes.grid = grid_for(mapping, images, name);
+  io::write_field(name, mapping, images, as_all_tools_place(nodes));
 }
 
 }  // namespace ninefold

@@ -5,6 +5,7 @@
 
 #include "pipeline/io/base/refuse.h"
 #include "pipeline/io/transform/frame_transforms.h"
+#include "pipeline/io/transform/result_file.h"
 #include "transforms/formatted.h"
 
 namespace ninefold {
@@ -26,7 +27,7 @@ std::optional<int> likeness(const io::Identity& scan, const io::Identity& end,
   return scan->shares_images_with(*end) ? 2 : int{frame_tells && scan->shares_frame_with(*end)};
 }
 
-/// The link's matrix in the direction that leads from one of the `used` scans to the other.
+/// The link's transform in the direction that leads from one of the `used` scans to the other.
 io::TransformFile directed(const Link& link, const io::ImagePair& used) {
   const io::Identity& fixed = link.found.fixed_dicom;
   const io::Identity& moving = link.found.moving_dicom;
@@ -46,7 +47,8 @@ io::TransformFile directed(const Link& link, const io::ImagePair& used) {
   return {.moving_from_fixed = turns ? link.matrix->inverse() : *link.matrix,
           .images = {},
           .fixed_frame = turns ? moving : fixed,
-          .moving_frame = turns ? fixed : moving};
+          .moving_frame = turns ? fixed : moving,
+          .warp = turns && link.warp ? link.warp->inverse() : link.warp};
 }
 
 /// `chain` with a matrix for each DICOM registration object. Each of those, and each matrix that
@@ -85,6 +87,7 @@ Chain with_objects_read(Chain chain, const io::ImagePair& originals, const io::I
     const io::TransformFile file =
         link.matrix ? directed(link, sides) : inputs.transform(link.name, sides);
     link.matrix = file.moving_from_fixed;
+    link.warp = file.warp;
     near = link.inverse ? file.fixed_frame : file.moving_frame;
   }
   return chain;
@@ -134,6 +137,17 @@ FramePoses product(const FramePoses& outer, const FramePoses& inner) {
   return poses;
 }
 
+/// For a chain that holds no warp.
+void warn_of_lost_warps(const Chain& chain, Inputs& inputs) {
+  for (const Link& link : chain.links) {
+    const std::filesystem::path path = io::transform_path(link.name);
+    if (!link.matrix && !path.empty() &&
+        io::recorded_with(path).value_or(io::Recorded()).has_warp) {
+      inputs.warn(file_note("linear_part", path));
+    }
+  }
+}
+
 /// Without a number of `frames`, every link must be a single transform.
 FramePoses chain_poses(const Chain& named, const io::ImagePair& usual,
                        std::optional<std::int64_t> frames, Inputs& inputs) {
@@ -164,6 +178,9 @@ FramePoses chain_poses(const Chain& named, const io::ImagePair& usual,
       poses = product(link->inverse ? inverted(step) : step, poses);
       ++link;
     }
+  }
+  if (poses.still.is_linear()) {
+    warn_of_lost_warps(chain, inputs);
   }
   return chain.inverse ? inverted(poses) : poses;
 }

@@ -17,7 +17,7 @@ struct Link {
   std::vector<Affine> each = {};      ///< Or one for each frame.
   /// Of a `matrix`, the DICOM series that it was found between, and its standing.
   io::ImagePair found = {};
-  std::optional<Mapping> warp = {};  ///< In place of a file, too.
+  std::optional<Mapping> warp = {};  ///< In place of a file, too. Any `matrix` is its linear part.
 };
 
 struct Chain {

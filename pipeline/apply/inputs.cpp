@@ -39,6 +39,7 @@ io::ImagePair Inputs::grids(const OriginalImages& originals) {
 io::TransformFile Inputs::transform(const std::string& name, const io::ImagePair& images) {
   add(io::transform_path(name));
   io::TransformFile file = io::read_transform(name, images);
+  files_.insert(files_.end(), file.parts.begin(), file.parts.end());
   doubt(file.standing);
   return file;
 }
@@ -46,6 +47,7 @@ io::TransformFile Inputs::transform(const std::string& name, const io::ImagePair
 io::TransformFile Inputs::mapping(const std::string& name, const io::ImagePair& images) {
   add(io::transform_path(name));
   io::TransformFile file = io::read_mapping(name, images);
+  files_.insert(files_.end(), file.parts.begin(), file.parts.end());
   doubt(file.standing);
   if (file.field_header) {
     note(*file.field_header);

@@ -24,7 +24,7 @@ std::filesystem::path mark_path(const std::filesystem::path& file) {
 }
 
 std::string mark_of(const std::filesystem::path& file, const RowKind& kind) {
-  return formatted("{} {}", kind.job->command, jobs::fingerprint_of(file));
+  return formatted("{} {}", kind.job->command, io::fingerprint_of(file));
 }
 
 bool is_unchanged(const std::filesystem::path& file, const RowKind& kind) {

@@ -35,6 +35,11 @@ Cells result_cells(const report::Record& record) {
         std::pair("uncertainty_mm", result.uncertainty_mm)}) {
     cells[column] = value ? number_cell(*value) : "";
   }
+  if (const auto& warp = result.warp) {
+    cells["warp_rms_mm"] = number_cell(warp->rms_mm);
+    cells["min_jacobian"] = number_cell(warp->min_jacobian);
+    cells["warp_misfit_mm"] = warp->misfit_mm ? number_cell(*warp->misfit_mm) : "";
+  }
   for (int axis = 0; axis < 3; ++axis) {
     cells["held"].append(result.scale_held.at(axis) ? 1 : 0, static_cast<char>('x' + axis));
   }
@@ -68,7 +73,7 @@ RowRun written(jobs::JobFrame& frame, FinishedJob finished, const RowFolder& row
   record = report::renamed(record, row.as_typed());
   jobs::write_job(finished.computed, frame);
   const report::SliceCutter cutter(record.fixed.image, record.moving.image);
-  const Affine& pose = record.result.moving_from_fixed;
+  const Mapping pose = mapping_of(record.result);
   io::write_file(row.kept(".jpg"), report::to_jpeg(cutter.strip(pose, kThumbnailPixels)),
                  frame.files());
   io::write_file(row.kept(".png"), report::middle_slices_png(cutter, pose), frame.files());
@@ -83,7 +88,8 @@ const RowKind kPairRows{
     .pictures = ".jpg .png",
     .summary =
         "id verdict margin score overlap rx ry rz tx ty tz sx sy sz reasons warnings error fixed "
-        "moving device seconds outlier misfit_mm uncertainty_mm volume_ratio mirror_score"};
+        "moving device seconds outlier misfit_mm uncertainty_mm volume_ratio mirror_score",
+    .if_filled = "warp_rms_mm min_jacobian warp_misfit_mm"};
 
 Request request_of(const jobs::RegisterJob& job) {
   return {.inputs =

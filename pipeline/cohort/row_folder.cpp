@@ -46,7 +46,7 @@ std::vector<std::string> RowFolder::outputs() const {
 bool RowFolder::is_recorded(const std::string& file) const {
   const auto known = record_.fingerprints.find(file);
   return record_.files.contains(file) &&
-         (known == record_.fingerprints.end() || jobs::matches(known->second, path_ / file));
+         (known == record_.fingerprints.end() || io::matches(known->second, path_ / file));
 }
 
 bool RowFolder::is_complete(const std::set<std::string>& wanted) const {

@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "kernels/host_threads.h"
-#include "pipeline/jobs/register_job.h"
+#include "pipeline/jobs/register/register_job.h"
 
 namespace ninefold::cohort {
 

@@ -66,6 +66,11 @@ Summary::Summary(const Table& table, const Outcomes& outcomes, std::span<const C
   for (const std::string_view name : io::split(kind_->summary)) {
     columns_.push_back({std::string(name), !io::is_one_of(name, kTextColumns)});
   }
+  for (const std::string_view name : io::split(kind_->if_filled)) {
+    if (outcomes.count(name, "") < outcomes.size()) {
+      columns_.push_back({std::string(name), true});
+    }
+  }
   columns_.insert(columns_.end(), added.begin(), added.end());
   const auto is_taken = [&](std::string_view name) {
     return std::ranges::any_of(columns_, [&](const Column& column) {

@@ -21,9 +21,10 @@ inline constexpr std::string_view kOptionsColumn = "options";
 /// What a table's rows are. Each list has blanks between its words.
 struct RowKind {
   const jobs::JobKind* job;
-  std::string_view scans;     ///< The columns that name them.
-  std::string_view pictures;  ///< The endings of those beside a row's record.
-  std::string_view summary;   ///< Our columns there.
+  std::string_view scans;           ///< The columns that name them.
+  std::string_view pictures;        ///< The endings of those beside a row's record.
+  std::string_view summary;         ///< Our columns there.
+  std::string_view if_filled = {};  ///< More, which are left out if no row has them.
 };
 extern const RowKind kPairRows;
 extern const RowKind kSeriesRows;

@@ -26,7 +26,8 @@ add_library(ninefold_io STATIC ${sources})
 target_include_directories(ninefold_io SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})
 target_link_libraries(ninefold_io
   PUBLIC ninefold_io_common ninefold_pipeline
-  PRIVATE Boost::headers ITKniftiio zlib-ng::zlib ${ISAL_LIBRARY} ${CMAKE_DL_LIBS})
+  PRIVATE Boost::headers ITKniftiio nlohmann_json::nlohmann_json zlib-ng::zlib ${ISAL_LIBRARY}
+          ${CMAKE_DL_LIBS})
 
 # The module that itk_module.h describes. A program finds it on its own run path, as it would a
 # library that it linked.

@@ -144,11 +144,7 @@ void check_warp(const ApplyJob& job, const io::ImageHeader& image) {
   if (!job.reference) {
     throw InputError("a warp needs a grid to resample onto. Name an image with --reference");
   }
-  if (io::series_folder(job.output) && image.dicom && image.dicom->half_life_s) {
-    io::refuse(job.output,
-               "the PET is not corrected for decay, so a warped slice has no one time. Use the "
-               "corrected series, or write .nii.gz");
-  }
+  check_warped_series(job.output, image);
 }
 
 /// The voxels on which a structure is drawn. Under a matrix they are the result's own.

@@ -115,12 +115,6 @@ std::vector<Note> run_convert(const ConvertJob& job) {
   if (job.halfway && !whole.is_linear()) {
     throw InputError("--halfway: only a linear transform is halved, and this is a warp");
   }
-  if (!is_field && !whole.is_linear() && job.chain.links.size() == 1) {
-    io::refuse(io::transform_path(job.chain.links[0].name),
-               "it is a non-linear transform, and the output's format is written only with a "
-               "matrix. Write a "
-               "field: end the name with .nii.gz, .nrrd or .mha");
-  }
   const io::ImagePair given = inputs.grids(job.chain.originals);
   io::ImagePair images = job.chain.inverse ? given.swapped() : given;
   if (whole.is_linear()) {

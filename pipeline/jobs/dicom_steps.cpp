@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 #include <numbers>
 
 #include "pipeline/io/base/output_file.h"
 #include "pipeline/io/base/refuse.h"
 #include "pipeline/io/dicom/series_writer.h"
-#include "pipeline/jobs/earlier_files.h"
-#include "pipeline/report/json.h"
+#include "pipeline/io/transform/result_file.h"
 #include "pipeline/report/names.h"
 
 namespace ninefold::jobs {
@@ -35,22 +33,15 @@ Note shared_frame(const Result& result) {
                     {"angle_deg", Eigen::AngleAxisd(turn).angle() * 180 / std::numbers::pi}});
 }
 
-/// A batch's rows, and results of release 0.2, list no fingerprints and vouch for the usual names.
-io::Standing recorded_standing(const std::filesystem::path& transform) try {
-  const std::string name = transform.filename().string();
-  std::ifstream record(transform.parent_path() / "result.json");
-  const report::Json json = report::Json::parse(record);
-  if (json.contains("files") ? !matches(json.at("files").value(name, ""), transform)
-                             : !name.starts_with("transform")) {
+io::Standing recorded_standing(const std::filesystem::path& transform) {
+  const auto recorded = io::recorded_with(transform);
+  if (!recorded) {
     return {};
   }
-  const auto* word =
-      std::ranges::find(report::kVerdictNames, json.at("verdict").get<std::string>());
+  const auto* word = std::ranges::find(report::kVerdictNames, recorded->verdict);
   return {.verdict = word == report::kVerdictNames.end()
                          ? Verdict::ambiguous
                          : static_cast<Verdict>(word - report::kVerdictNames.begin())};
-} catch (const report::Json::exception&) {
-  return {};
 }
 
 }  // namespace
@@ -80,6 +71,14 @@ void prepare_dicom(const ApplyJob& job, const io::ImageHeader& image,
     if (const auto note = io::check_derivation(*target.derivation, target.grid, job.output)) {
       inputs.warn(*note);
     }
+  }
+}
+
+void check_warped_series(const std::filesystem::path& name, const io::ImageHeader& image) {
+  if (io::series_folder(name) && image.dicom && image.dicom->half_life_s) {
+    io::refuse(name,
+               "the PET is not corrected for decay, so a warped slice has no one time. Use the "
+               "corrected series, or write .nii.gz");
   }
 }
 

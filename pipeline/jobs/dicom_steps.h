@@ -18,6 +18,9 @@ void prepare_dicom(const ApplyJob& job, const io::ImageHeader& image,
                    const std::optional<io::ImageHeader>& reference, const Affine& moving_from_fixed,
                    io::ImageHeader& target, Inputs& inputs);
 
+/// Throws InputError unless `image`, once it is warped, can be written to `name`.
+void check_warped_series(const std::filesystem::path& name, const io::ImageHeader& image);
+
 /// Throws InputError unless the frame of `moving` that is registered can be written to `name`.
 /// Returns a warning if one is due.
 std::optional<Note> check_registered_series(const std::filesystem::path& name,

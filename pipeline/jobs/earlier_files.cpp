@@ -1,7 +1,5 @@
 #include "pipeline/jobs/earlier_files.h"
 
-#include <fstream>
-
 #include "pipeline/io/base/compression.h"
 #include "pipeline/io/base/refuse.h"
 #include "pipeline/io/image/nifti_annotations.h"
@@ -65,33 +63,6 @@ bool is_signed(const JobKind& kind, const fs::path& file) {
 
 }  // namespace
 
-std::string fingerprint_of(const fs::path& file) {
-  std::error_code absent;
-  const std::uintmax_t size = fs::file_size(file, absent);
-  if (absent || size == 0) {
-    return "";
-  }
-  std::ifstream stream(file, std::ios::binary);
-  std::string buffer(1 << 14, '\0');
-  const auto next = [&] {
-    stream.read(buffer.data(), std::ssize(buffer));
-    return std::string_view(buffer.data(), stream.gcount());
-  };
-  const std::uint32_t start = io::crc32(next());
-  if (buffer.starts_with("\x1f\x8b")) {
-    stream.seekg(-8, std::ios::end);  // A gzip file ends with the checksum of all that it holds.
-  }
-  std::uint32_t whole = start;
-  while (stream) {
-    whole = io::crc32(next(), whole);
-  }
-  return formatted("{} {:08x} {:08x}", size, start, whole);
-}
-
-bool matches(const std::string& recorded, const fs::path& file) {
-  return !recorded.empty() && fingerprint_of(file).starts_with(recorded);
-}
-
 std::string with_fingerprints(std::string_view json, Fingerprints files,
                               const std::string& own_name) {
   files[own_name] = formatted("{} {:08x}", json.size(), io::crc32(json));
@@ -123,12 +94,15 @@ EarlierFiles earlier_files(const JobKind& kind, const fs::path& folder,
   bool is_probably_ours = !own && std::ranges::any_of(names, [&](const std::string& name) {
     return is_signed(kind, folder / name);
   });
+  const std::set<std::string> wanted = names;
   std::multimap<std::string, std::string> vouched;
   for (const auto& listing : listings) {
     is_probably_ours |= listing && !listing->is_proof;
     for (const auto& entry : listing.value_or(Listing()).files) {
       vouched.insert(entry);
-      if (entry.first.find('/') != std::string::npos && kind.output_of(entry.first) != nullptr) {
+      const OutputKind* output = kind.output_of(entry.first);
+      if (output != nullptr &&
+          (output->file.ends_with('/') || output->choice == OutputKind::warp)) {
         names.insert(entry.first);
       }
     }
@@ -139,8 +113,10 @@ EarlierFiles earlier_files(const JobKind& kind, const fs::path& folder,
   for (const std::string& name : names) {
     const auto [first, last] = vouched.equal_range(name);
     const bool is_unchanged = std::any_of(
-        first, last, [&](const auto& entry) { return matches(entry.second, folder / name); });
-    if (!is_unchanged && !is_probably_ours && kind.output_of(name)->choice == OutputKind::usual) {
+        first, last, [&](const auto& entry) { return io::matches(entry.second, folder / name); });
+    const OutputKind::Choice choice = kind.output_of(name)->choice;
+    if (!is_unchanged && !is_probably_ours &&
+        (choice == OutputKind::usual || (choice == OutputKind::warp && wanted.contains(name)))) {
       refuse_foreign(folder / name);
     }
     (is_unchanged ? earlier.unchanged : earlier.unproven).push_back(name);

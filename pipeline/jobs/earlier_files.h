@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/io/base/fingerprint.h"
 #include "pipeline/jobs/job_kind.h"
 
 // A user who names a folder has not named the files that we put there. So a run's JSON lists their
@@ -16,11 +17,6 @@ namespace ninefold::jobs {
 inline constexpr std::string_view kRecordFolder = "_batch";
 
 using Fingerprints = std::map<std::string, std::string>;
-
-/// Unlike a time stamp, it survives copying. It is empty unless `file` holds data.
-std::string fingerprint_of(const std::filesystem::path& file);
-/// Release 0.2 recorded only the first two of a fingerprint's three parts.
-bool matches(const std::string& recorded, const std::filesystem::path& file);
 
 /// `json` with a last field that lists the `files`, and itself as `own_name`.
 std::string with_fingerprints(std::string_view json, Fingerprints files,
@@ -36,7 +32,8 @@ struct EarlierFiles {
   std::vector<std::string> unproven;
 };
 
-/// Those of `names` that `folder` holds, and those that an earlier run put in its subfolders.
+/// Those of `names` that `folder` holds, and those that an earlier run put in its subfolders or
+/// wrote for a warp.
 /// Throws InputError for one that is neither kind.
 EarlierFiles earlier_files(const JobKind& kind, const std::filesystem::path& folder,
                            std::set<std::string> names);

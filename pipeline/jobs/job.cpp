@@ -23,6 +23,7 @@ JobFrame::JobFrame(const JobKind& kind, const Outputs& outputs, Devices& devices
 
 std::set<std::string> JobFrame::own_files() {
   std::set<std::string> names = kind_->usual_files();
+  names.insert(outputs_.more_files.begin(), outputs_.more_files.end());
   // In a batch's row, a transform in another format would go on showing the batch's answer.
   for (const auto& [name, fingerprint] : listed_by_batch(*kind_, folder_->path())) {
     if (const OutputKind* output = kind_->output_of(name); output && output->kind != "fitness") {
@@ -83,7 +84,8 @@ fs::path JobFrame::add(const std::string& name) {
 
 void JobFrame::check(Paths inputs, Paths more) {
   for (const auto& [kind, name] : outputs_.named) {
-    more.push_back(kind == "transform" ? io::transform_path(name.string()) : name);
+    const bool may_have_prefix = kind == "transform" || kind.ends_with("warp");
+    more.push_back(may_have_prefix ? io::transform_path(name.string()) : name);
   }
   io::check_outputs(more, inputs);
   if (folder_ && !outputs_.row_files && inputs_.empty()) {
@@ -101,7 +103,7 @@ void JobFrame::write(std::string_view kind, std::string_view content) {
 Fingerprints JobFrame::fingerprints() const {
   Fingerprints all;
   for (const std::string& name : names_) {
-    all[name] = fingerprint_of(files_.held(folder_->path() / name));
+    all[name] = io::fingerprint_of(files_.held(folder_->path() / name));
   }
   return all;
 }

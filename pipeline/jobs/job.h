@@ -23,6 +23,7 @@ struct Outputs {
   std::optional<std::filesystem::path> folder = {};  ///< For the command's usual files.
   /// In their place, for a batch, which also answers for what the folder already holds.
   std::optional<std::set<std::string>> row_files = {};
+  std::set<std::string> more_files = {};  ///< Beside the usual ones.
 };
 
 /// What every job runs in: its device, its clock, and its outputs, which appear together in

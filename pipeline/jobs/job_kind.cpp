@@ -20,10 +20,10 @@ std::string JobKind::record() const {
   return std::string(std::ranges::find(outputs, "json", &OutputKind::kind)->file);
 }
 
-std::set<std::string> JobKind::usual_files() const {
+std::set<std::string> JobKind::files_that(OutputKind::Choice choice) const {
   std::set<std::string> files;
   for (const OutputKind& output : outputs) {
-    if (output.choice == OutputKind::usual && !output.file.ends_with('/')) {
+    if (output.choice == choice && !output.file.ends_with('/')) {
       files.emplace(output.file);
     }
   }
@@ -35,7 +35,7 @@ std::set<std::string> JobKind::files_in(std::string_view option, std::string_vie
   std::set<std::string> files;
   std::vector<std::string_view> typed = io::split(list, ",; ");
   for (const OutputKind& output : outputs) {
-    if ((output.choice == OutputKind::format) == (option != "outputs")) {
+    if (!output.word.empty() && (output.choice == OutputKind::format) == (option != "outputs")) {
       if (std::ranges::count(words, output.word) == 0) {
         words.emplace_back(output.word);
       }

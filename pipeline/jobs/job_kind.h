@@ -10,7 +10,8 @@ namespace ninefold::jobs {
 
 /// One of the files that a command can put in a folder.
 struct OutputKind {
-  enum Choice : std::uint8_t { usual, extra, format };
+  /// One that is `warp` goes with the transform whenever there is a warp.
+  enum Choice : std::uint8_t { usual, extra, format, warp };
 
   std::string_view kind;  ///< What the job asks for it by, as in --out-KIND.
   std::string_view file;  ///< Or a subfolder with its slash, whose files the job names.
@@ -31,7 +32,8 @@ struct JobKind {
   [[nodiscard]] const OutputKind* output_of(std::string_view file) const;
   /// The JSON file that vouches for the others.
   [[nodiscard]] std::string record() const;
-  [[nodiscard]] std::set<std::string> usual_files() const;
+  [[nodiscard]] std::set<std::string> usual_files() const { return files_that(OutputKind::usual); }
+  [[nodiscard]] std::set<std::string> files_that(OutputKind::Choice choice) const;
   /// Those that a value of --outputs or of --transform-formats stands for, such as "tfm,fsl".
   [[nodiscard]] std::set<std::string> files_in(std::string_view option,
                                                std::string_view list) const;

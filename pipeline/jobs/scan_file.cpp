@@ -7,6 +7,7 @@
 #include "pipeline/apply/resampler.h"
 #include "pipeline/io/dicom/structures.h"
 #include "pipeline/notes.h"
+#include "pipeline/report/privacy.h"
 
 namespace ninefold::jobs {
 
@@ -73,28 +74,33 @@ ReadyScan prepare_scan(Backend& backend, LoadedScan loaded) {
 }
 
 io::StoredImage resampled_frame(Backend& backend, const Image& image, const io::ImageHeader& header,
-                                io::ImageHeader reference, const Affine& moving_from_fixed) {
+                                io::ImageHeader reference, const Mapping& moving_from_fixed) {
   io::StoredImage frame{{}, io::Voxels::view(image.voxels(), io::VoxelType::float32)};
   frame.header.grid = header.grid;
   frame.header.annotations.quantity = header.annotations.quantity;
   if (header.frames == 1) {
     frame.header.annotations.intent = header.annotations.intent;
   }
-  reference.derivation = {header.dicom, reference.dicom, moving_from_fixed};
+  reference.derivation = {header.dicom, reference.dicom, moving_from_fixed.trend()};
   reference.warnings.clear();  // Some are its mask's, and its annotations have what counts.
-  return Resampler(backend, frame, reference, moving_from_fixed, {.type = header.value_type()})
+  return Resampler(backend, frame.header, io::frames_of(frame), reference, {moving_from_fixed},
+                   {.type = header.value_type()})
       .whole();
 }
 
 report::Input describe_input(const LoadedScan& loaded) {
   const ScanSource& source = loaded.source;
-  report::Input input{.image = loaded.scan.image,
-                      .path = source.path.string(),
-                      .format = loaded.header.format,
-                      .mask_path = source.mask.value_or("").string(),
-                      .series = source.read.series.value_or(""),
-                      .fsl_from_index = loaded.header.fsl.fsl_from_index,
-                      .region_path = source.region ? source.region->path.string() : ""};
+  report::Input input{
+      .image = loaded.scan.image,
+      .path = source.path.string(),
+      .format = loaded.header.format,
+      .mask_path = source.mask.value_or("").string(),
+      .series = source.read.series.value_or(""),
+      .fsl_from_index = loaded.header.fsl.fsl_from_index,
+      .region_path = source.region ? source.region->path.string() : "",
+      .region = loaded.scan.region,
+      .modality = loaded.header.dicom ? report::modality_word(loaded.header.dicom->modality) : "",
+      .is_orientation_guessed = loaded.scan.is_handedness_guessed};
   if (const auto& frame = source.read.frame) {
     input.frame = frame->mean ? "mean" : std::to_string(frame->index);
   }

@@ -7,6 +7,7 @@
 #include "pipeline/apply/image_input.h"
 #include "pipeline/registration.h"
 #include "pipeline/report/record.h"
+#include "pipeline/resample/mapping.h"
 
 namespace ninefold::jobs {
 
@@ -40,7 +41,7 @@ ReadyScan prepare_scan(Backend& backend, LoadedScan loaded);
 
 /// The frame of a scan that was registered, on another grid.
 io::StoredImage resampled_frame(Backend& backend, const Image& image, const io::ImageHeader& header,
-                                io::ImageHeader reference, const Affine& moving_from_fixed);
+                                io::ImageHeader reference, const Mapping& moving_from_fixed);
 
 report::Input describe_input(const LoadedScan& loaded);
 

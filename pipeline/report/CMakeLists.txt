@@ -27,8 +27,9 @@ function(embed name)
 endfunction()
 
 set(report page/base.css pair/page.css page/dom.js page/report.js)
-embed(pair_page ${report} pair/page.html page/foot.html page/axes.js pair/viewer.js
-  pair/landscape.js pair/shifts.js pair/sections.js pair/main.js)
+embed(pair_page ${report} pair/page.html page/foot.html pair/viewer.css pair/print.css
+  page/axes.js pair/pictures.js pair/viewer.js pair/landscape.js pair/shifts.js pair/directions.js
+  pair/sections.js pair/main.js)
 embed(series_page ${report} series/page.html page/foot.html series/page.css page/axes.js
   series/tracks.js series/main.js)
 embed(template_page ${report} template/page.html page/foot.html template/page.css template/main.js)

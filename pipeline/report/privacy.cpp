@@ -35,6 +35,18 @@ std::string page_name(const std::string& path) {
   return std::filesystem::is_directory(path, absent) ? "FOLDER" : path.substr(folder_length(path));
 }
 
+std::string modality_word(std::string_view code) {
+  constexpr auto kWords = std::to_array<std::array<std::string_view, 2>>({{"CT", "CT"},
+                                                                          {"MR", "MR"},
+                                                                          {"PT", "PET"},
+                                                                          {"NM", "SPECT"},
+                                                                          {"US", "ultrasound"},
+                                                                          {"XA", "angiography"},
+                                                                          {"RTDOSE", "dose"}});
+  const auto* found = std::ranges::find(kWords, code, [](const auto& row) { return row[0]; });
+  return std::string(found == kWords.end() ? "" : found->back());
+}
+
 std::vector<Note> renamed(std::vector<Note> notes, const Rename& rename) {
   for (Note& note : notes) {
     note = with_file(note, rename(note.file));

@@ -11,7 +11,7 @@
 namespace ninefold::report {
 
 /// A scan and how the user named it. Text that does not apply is empty. Nothing here comes from a
-/// header but geometry, so no report can leak a patient's details.
+/// header but geometry and the kind of scan, so no report can leak a patient's details.
 struct Input {
   Image image;
   std::string path = {};
@@ -21,6 +21,9 @@ struct Input {
   std::string series = {};
   std::optional<Affine> fsl_from_index = {};  ///< If FSL goes by a stored header.
   std::string region_path = {};
+  std::optional<Image> region = {};
+  std::string modality = {};  ///< One of our own words, such as "PET".
+  bool is_orientation_guessed = false;
 };
 
 /// One finished registration.
@@ -30,6 +33,7 @@ struct Record {
   Options options;
   Result result;
   Settings settings = {};
+  std::string title = {};
 };
 
 }  // namespace ninefold::report

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <numeric>
 #include <ranges>
 #include <utility>
 
@@ -52,49 +53,81 @@ std::int64_t count_folds(const FieldView& field) {
   return folds;
 }
 
+std::shared_ptr<const Float3> shared_vectors(std::vector<Float3> vectors) {
+  const auto owner = std::make_shared<const std::vector<Float3>>(std::move(vectors));
+  return {owner, owner->data()};
+}
+
 }  // namespace
 
 // About the grid's centre its axes are uncorrelated, so each is fitted alone.
-Affine nearest_affine(const Size3& size, const std::vector<Float3>& values) {
+Affine nearest_affine(const Size3& size, std::span<const Float3> values) {
+  using Sums = Eigen::Matrix<double, 3, 4>;  // About each axis, and then the plain sum.
   const Int3 counts = narrow(size);
   const Vector3 centre = (widen(counts).array() - 1) / 2;
-  Vector3 sum = Vector3::Zero();
-  Matrix3 moments = Matrix3::Zero();
-  for (int z = 0; z < counts.z; ++z) {
-    for_each_in_plane(counts, z, [&](Int3 cell) {
-      const Vector3 value = widen(values[flat_index(cell, counts)]);
-      sum += value;
-      moments.noalias() += value * (widen(cell) - centre).transpose();
-    });
-  }
-  const auto total = static_cast<double>(values.size());
-  const Vector3 spreads = (widen(counts).array().square() - 1) * total / 12;
-  const Matrix3 linear = moments * spreads.cwiseInverse().asDiagonal();
-  return affine_from(linear, sum / total - linear * centre);
+  std::vector<Sums> planes(counts.z, Sums::Zero());
+  tbb::parallel_for(0, counts.z, [&](int z) {
+    for (int y = 0; y < counts.y; ++y) {
+      Vector3 sum = Vector3::Zero();
+      Vector3 along = Vector3::Zero();
+      for (double x = -centre.x();
+           const Float3 value : values.subspan(flat_index({0, y, z}, counts), counts.x)) {
+        sum += widen(value);
+        along += x++ * widen(value);
+      }
+      planes[z].col(0) += along;
+      planes[z].rightCols<3>() += sum * Eigen::RowVector3d(y - centre.y(), z - centre.z(), 1);
+    }
+  });
+  const Sums means = std::accumulate(planes.begin(), planes.end(), Sums(Sums::Zero())) /
+                        static_cast<double>(values.size());
+  const Vector3 spreads = (widen(counts).array().square() - 1).max(1) / 12;
+  const Matrix3 linear = means.leftCols<3>() * spreads.cwiseInverse().asDiagonal();
+  return affine_from(linear, means.col(3) - linear * centre);
 }
 
 Field::Field(std::string name, const Size3& size, std::vector<Float3> shifts, Kind kind)
-    : name_(std::move(name)), shifts_(std::move(shifts)), trend_(nearest_affine(size, shifts_)) {
+    : Field(std::move(name), size, shared_vectors(std::move(shifts)), Matrix3::Identity(), kind) {}
+
+Field::Field(std::string name, const Size3& size, std::shared_ptr<const Float3> shifts,
+             const Matrix3& nodes_from_shift, Kind kind)
+    : name_(std::move(name)), shifts_(std::move(shifts)) {
   const Int3 counts = narrow(size);
+  const std::span all(shifts_.get(), cell_count(counts));
+  trend_ = affine_from(nodes_from_shift, Vector3::Zero()) * nearest_affine(size, all);
+  // One shift that is not finite, or whose square is not, shows in the trend.
   const auto is_lost = [](Float3 shift) { return !std::isfinite(dot(shift, shift)); };
-  if (const auto lost = std::ranges::find_if(shifts_, is_lost); lost != shifts_.end()) {
-    const Int3 cell = cell_at(lost - shifts_.begin(), counts);
+  constexpr double kFarthestTrend = 1e6;
+  if (const auto lost =
+          trend_.matrix().norm() < kFarthestTrend ? all.end() : std::ranges::find_if(all, is_lost);
+      lost != all.end()) {
+    const Int3 cell = cell_at(lost - all.begin(), counts);
     throw InputError(formatted(
         "{}: the field holds NaN or infinity, first at voxel ({}, {}, {}), so it does not say "
         "where that point goes. Make it again, or fill those voxels",
         name_, cell.x, cell.y, cell.z));
   }
-  const Affine3f usual_shift = narrow(trend_);
-  float farthest = 0;
-  for (int z = 0; z < counts.z; ++z) {
-    for_each_in_plane(counts, z, [&](Int3 cell) {
-      const Float3 rest = shifts_[flat_index(cell, counts)] - usual_shift * to_float(cell);
-      farthest = std::max(farthest, dot(rest, rest));
-    });
-  }
-  reach_ = std::sqrt(farthest);
   trend_.linear() += Matrix3::Identity();
-  view_ = {shifts_.data(), counts, kind == Kind::spline, narrow(trend_), narrow(trend_.inverse())};
+  view_ = {shifts_.get(),
+           counts,
+           kind == Kind::spline,
+           narrow(trend_),
+           narrow(trend_.inverse()),
+           narrow_linear(nodes_from_shift)};
+}
+
+double Field::reach() const {
+  std::vector<float> farthest(view_.size.z);
+  tbb::parallel_for(0, view_.size.z, [&](int z) {
+    float squared = 0;
+    for_each_in_plane(view_.size, z, [&](Int3 cell) {
+      const Float3 shift = view_.nodes_from_shift * view_.shifts[flat_index(cell, view_.size)];
+      const Float3 rest = to_float(cell) + shift - view_.trend * to_float(cell);
+      squared = std::max(squared, dot(rest, rest));
+    });
+    farthest[z] = std::sqrt(squared);
+  });
+  return std::ranges::max(farthest);
 }
 
 void Field::require_no_folds() const {
@@ -114,19 +147,33 @@ void Field::refuse_inverse(const std::string& cause) const {
 
 Mapping::Mapping(std::string name, const Grid& grid, std::vector<Float3> vectors_mm,
                  Field::Kind kind)
-    : first_(grid.world_from_index.inverse()) {
-  const Linear3f index_from_world = narrow_linear(first_.linear());
-  for (Float3& vector : vectors_mm) {
-    vector = index_from_world * vector;
-  }
-  steps_.push_back(
-      {std::make_shared<const Field>(std::move(name), grid.size, std::move(vectors_mm), kind),
-       false, grid.world_from_index});
+    : first_(grid.world_from_index.inverse()),
+      steps_{{std::make_shared<const Field>(std::move(name), grid.size,
+                                            shared_vectors(std::move(vectors_mm)), first_.linear(),
+                                            kind),
+              false, grid.world_from_index}} {}
+
+Mapping::Mapping(const Warp& warp)
+    : first_(warp.grid().world_from_index.inverse()),
+      steps_{
+          {std::make_shared<const Field>(
+               "the warp", warp.grid().size,
+               std::shared_ptr<const Float3>(std::make_shared<Warp>(warp), vectors_of(warp).data()),
+               first_.linear()),
+           false, warp.grid().world_from_index}} {}
+
+Mapping Mapping::undone_by(std::function<Mapping()> inverse) const {
+  Mapping both = *this;
+  both.steps_.at(0).undoing = std::async(std::launch::deferred, [make = std::move(inverse)] {
+    // Or a waiting thread could take up a task that needs the same field.
+    return tbb::this_task_arena::isolate([&] { return make().steps_.at(0).field; });
+  });
+  return both;
 }
 
 Affine Mapping::trend() const {
   Affine whole = first_;
-  for (const auto& [field, inverse, then] : steps_) {
+  for (const auto& [field, inverse, then, undoing] : steps_) {
     whole = then * (inverse ? field->trend().inverse() : field->trend()) * whole;
   }
   return whole;
@@ -136,7 +183,7 @@ double Mapping::reach() const {
   const auto stretch = [](const Affine& map) { return map.linear().colwise().norm().maxCoeff(); };
   double whole = 0;
   Affine onwards = Affine::Identity();
-  for (const auto& [field, inverse, then] : steps_ | std::views::reverse) {
+  for (const auto& [field, inverse, then, undoing] : steps_ | std::views::reverse) {
     const Affine after = onwards * then;
     onwards = after * (inverse ? field->trend().inverse() : field->trend());
     whole += field->reach() * stretch(inverse ? onwards : after);
@@ -155,7 +202,12 @@ std::optional<Grid> Mapping::own_grid() const {
 Mapping Mapping::inverse() const {
   Mapping back(first_.inverse());
   for (const Step& step : steps_) {
-    back.steps_.insert(back.steps_.begin(), {step.field, !step.inverse, back.first_});
+    Step undone{step.field, !step.inverse, back.first_};
+    if (step.undoing.valid()) {
+      undone = {step.undoing.get(), false, back.first_,
+                std::async(std::launch::deferred, [field = step.field] { return field; })};
+    }
+    back.steps_.insert(back.steps_.begin(), undone);
     back.first_ = step.then.inverse();
   }
   return back;
@@ -163,7 +215,7 @@ Mapping Mapping::inverse() const {
 
 Vector3 Mapping::operator()(const Vector3& point) const {
   Vector3 at = first_ * point;
-  for (const auto& [field, inverse, then] : steps_) {
+  for (const auto& [field, inverse, then, undoing] : steps_) {
     const Float3 from = narrow_point(at);
     if (inverse) {
       field->require_no_folds();
@@ -189,11 +241,46 @@ std::vector<Float3> Mapping::vectors_on(const Grid& grid) const {
   return vectors;
 }
 
+Warp Mapping::warp_on(const Grid& grid) const {
+  const auto is_own = [&](const Step& step) {
+    constexpr double kRounding = 1e-9;
+    const FieldView& view = step.field->view();
+    return !step.inverse && !view.is_spline && widen(view.size) == widen(narrow(grid.size)) &&
+           step.then.isApprox(grid.world_from_index, kRounding) &&
+           first_.inverse().isApprox(grid.world_from_index, kRounding) &&
+           widen(view.nodes_from_shift).isApprox(first_.linear(), 1e-6);
+  };
+  const auto vectors =
+      steps_.size() == 1 && is_own(steps_[0])
+          ? std::shared_ptr<const Float3>(steps_[0].field, steps_[0].field->view().shifts)
+          : shared_vectors(vectors_on(grid));
+  return {grid, std::shared_ptr<const float>(vectors, &vectors->x)};
+}
+
 Mapping operator*(const Mapping& outer, Mapping inner) {
   Affine& last = inner.is_linear() ? inner.first_ : inner.steps_.back().then;
   last = outer.first_ * last;
   inner.steps_.insert(inner.steps_.end(), outer.steps_.begin(), outer.steps_.end());
   return inner;
+}
+
+Mapping mapping_of(const WarpFit& warp) {
+  return Mapping(warp.forward).undone_by([inverse = warp.inverse] { return Mapping(inverse); });
+}
+
+Mapping mapping_of(const Result& result) {
+  return result.moving_from_fixed * (result.warp ? mapping_of(*result.warp) : Mapping());
+}
+
+Mapping mapping_of(const TransformChain& chain) {
+  Mapping whole;
+  for (const auto& link : chain) {
+    whole = std::visit([](const auto& held) { return Mapping(held); }, link) * whole;
+  }
+  if (!whole.trend().matrix().allFinite()) {
+    throw InputError("a transform must be finite");
+  }
+  return whole;
 }
 
 }  // namespace ninefold

@@ -64,7 +64,8 @@ class SlabPoints {
   [[nodiscard]] const Float3* of(Int3 origin, Int3 size) const {
     const Float3* points = nullptr;
     const Affine* before = &mapping_->first();
-    for (auto shifts = fields_.begin(); const auto& [field, inverse, then] : mapping_->steps()) {
+    for (auto shifts = fields_.begin();
+         const auto& [field, inverse, then, undoing] : mapping_->steps()) {
       FieldView view = field->view();
       view.shifts = (shifts++)->data();
       backend_->map(
@@ -292,7 +293,7 @@ void resample_image(Backend& backend, const Image& image, bool has_gaps, const G
 }  // namespace
 
 void resample(Backend& backend, const Image& image, const Grid& reference,
-              const Affine& moving_from_fixed, Interpolation interpolation, float fill,
+              const Mapping& moving_from_fixed, Interpolation interpolation, float fill,
               std::span<float> out) {
   resample_image(backend, image, false, reference, moving_from_fixed, interpolation, fill, out);
 }

@@ -15,7 +15,7 @@ class Backend;
 /// outside. `nearest` and `label` only copy values. `automatic` is `linear` or an average: whether
 /// the image holds labels is for the caller to settle. Every value of the image must be finite.
 void resample(Backend& backend, const Image& image, const Grid& reference,
-              const Affine& moving_from_fixed, Interpolation interpolation, float fill,
+              const Mapping& moving_from_fixed, Interpolation interpolation, float fill,
               std::span<float> out);
 
 /// The same for an image that may have gaps, which are values that are not finite. A gap keeps its

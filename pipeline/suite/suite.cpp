@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "pipeline/apply/resampler.h"
 #include "pipeline/io/base/refuse.h"
 #include "pipeline/io/transform/transform_file.h"
 #include "pipeline/jobs/output_folder.h"
@@ -9,6 +10,7 @@
 #include "pipeline/report/shared_errors.h"
 #include "pipeline/scan/prepared_scan.h"
 #include "transforms/formatted.h"
+#include "transforms/narrow.h"
 #include "transforms/pose.h"
 
 namespace ninefold::cohort {
@@ -50,9 +52,17 @@ std::string verdict_fault(const Case& test, bool strict, Verdict verdict) {
 
 double distance_from(const std::string& transform, const FinishedJob& finished) {
   const Anatomy anatomy = measure_anatomy(finished.fixed);
-  return rms_distance(finished.computed.record.result.moving_from_fixed,
-                      io::read_transform(transform, finished.computed.images()).moving_from_fixed,
-                      anatomy.centre_mm, anatomy.covariance_mm2);
+  const Mapping found = mapping_of(finished.computed.record.result);
+  const Mapping expected = io::read_mapping(transform, finished.computed.images()).mapping();
+  if (found.is_linear() && expected.is_linear()) {
+    return rms_distance(found.first(), expected.first(), anatomy.centre_mm, anatomy.covariance_mm2);
+  }
+  double squares = 0;
+  for (const Float3 index : anatomy.foreground) {
+    const Vector3 at = finished.fixed.image.grid().world_from_index * widen(index);
+    squares += (found(at) - expected(at)).squaredNorm();
+  }
+  return std::sqrt(squares / static_cast<double>(anatomy.foreground.size()));
 }
 
 /// Copies the file into a folder beside it, and returns that folder's name.
@@ -71,8 +81,9 @@ void record_answer(const Case& test, const FinishedJob& finished, CaseResult& ou
   const jobs::OutputFolder folder(absolute(file).parent_path());
   io::check_outputs(std::span(&file, 1), outcome.inputs);
   io::OutputSet files;
-  io::write_transform(test.expected, finished.computed.record.result.moving_from_fixed,
-                      finished.computed.images(), &files);
+  io::write_mapping(test.expected, mapping_of(finished.computed.record.result),
+                    finished.computed.images(), as_all_tools_place(finished.computed.fixed_header),
+                    &files);
   if (exists(file)) {
     try {
       outcome.error_mm = distance_from(test.expected, finished);

@@ -21,7 +21,7 @@ AWKWARD_NAME = '<!--<script><b id=injected> "Zoë\'s" &amp; $(scan).nii.gz'
 def open_report(open_page):
     def visit(folder):
         page = open_page(Path(folder) / "report.html")
-        expect(page.locator("#modes button")).to_have_count(4)
+        expect(page.locator(".panels.chosen")).to_be_visible(timeout=30_000)
         return page
 
     return visit
@@ -41,7 +41,7 @@ def page(open_report, folder):
 
 
 def picture(page, label="Axial, after"):
-    url = page.locator(f"canvas[aria-label='{label}']").evaluate("canvas => canvas.toDataURL()")
+    url = page.locator(f".chosen [aria-label='{label}']").evaluate("canvas => canvas.toDataURL()")
     return 255 * imread(io.BytesIO(base64.b64decode(url.split(",")[1])))[..., :3].reshape(-1, 3)
 
 
@@ -50,7 +50,7 @@ def test_the_verdict_and_numbers_are_the_results(page, folder):
     expect(page.locator("#verdict")).to_contain_text("Confident")
     for reason in result["reasons"]:
         expect(page.locator("#notes")).to_contain_text(reason["message"])
-    shown = [float(text) for text in page.locator("#parameters td").all_inner_texts()[1:]]
+    shown = [float(text.split()[0]) for text in page.locator("#parameters td").all_inner_texts()[1:]]
     expected = result["rotation_deg"] + result["translation_mm"] + result["scale"]
     assert shown == pytest.approx(expected, abs=0.0051)
     expect(page.locator("#methods")).to_contain_text(f"{result['grid']['candidates']:,} candidate")
@@ -59,7 +59,7 @@ def test_the_verdict_and_numbers_are_the_results(page, folder):
 
 
 def test_file_names_stay_text(page):
-    expect(page.locator("#pair")).to_contain_text(AWKWARD_NAME)
+    expect(page.locator("#title")).to_contain_text(AWKWARD_NAME)
     expect(page.locator("#inputs")).to_contain_text(AWKWARD_NAME)
     expect(page.locator("#injected")).to_have_count(0)
 
@@ -92,14 +92,14 @@ def test_slices_step_by_key_and_by_mouse(page):
     middle = picture(page)
     page.keyboard.press("ArrowRight")
     assert (picture(page) != middle).any()
-    page.get_by_role("button", name="Axial slice 3").click()
+    page.get_by_role("button", name="Axial slice 5").click()
     assert (picture(page) == middle).all()
 
 
 @pytest.mark.parametrize("width", [400, 1440])
 def test_all_planes_share_one_true_scale(page, width):
     page.set_viewport_size({"width": width, "height": 900})
-    zooms = page.locator("#after .panel canvas").evaluate_all(
+    zooms = page.locator(".after .panel canvas").evaluate_all(
         "all => all.flatMap(c => [c.clientWidth / c.width, c.clientHeight / c.height])"
     )
     assert zooms == pytest.approx([zooms[0]] * 6, rel=0.02)
@@ -109,7 +109,7 @@ def test_all_planes_share_one_true_scale(page, width):
 def test_a_narrow_screen_stacks_the_planes_and_a_wide_one_lines_them_up(page):
     def boxes(width):
         page.set_viewport_size({"width": width, "height": 900})
-        return [panel.bounding_box() for panel in page.locator("#after .panel").all()]
+        return [panel.bounding_box() for panel in page.locator(".after .panel").all()]
 
     narrow, wide = boxes(360), boxes(1440)
     assert all(a["y"] + a["height"] <= b["y"] for a, b in pairwise(narrow))

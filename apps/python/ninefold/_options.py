@@ -32,6 +32,10 @@ class Options(TypedDict, total=False):
     metric: Literal["auto", "orientation", "ncc", "cr", "nmi"]
     refine: bool
     pick: int
+    warp: bool
+    warp_along: Literal["i", "j", "k"] | None
+    stiffness: float | Literal["auto"] | None
+    title: str | None
     fixed_frame: int | Literal["mean"] | None
     moving_frame: int | Literal["mean"] | None
     fixed_series: int | str | None

@@ -24,7 +24,7 @@ from ninefold._options import (
 )
 from ninefold._realignment import FrameTransforms, Realignment
 from ninefold._result import Result, Scans
-from ninefold._transform import TransformLike, to_transform
+from ninefold._transform import TransformLike, is_warped, to_transform
 from ninefold._types import (
     AntsImage,
     FilePath,
@@ -37,7 +37,7 @@ from ninefold._types import (
     TensorImage,
     Volume,
 )
-from ninefold._warp import Chain, Warp
+from ninefold._warp import Chain, Warp, _mapping_of
 
 if TYPE_CHECKING:
     from nibabel import Nifti1Image
@@ -55,13 +55,16 @@ def _to_link(transform: TransformLike, subject: str) -> "_core._FoundMatrix | st
     return to_transform(transform, subject)._found()
 
 
-def _to_chain_link(transform: Any, subject: str) -> "_core.Mapping | _core._FoundMatrix | str":
-    return transform._mapping if isinstance(transform, Warp) else _to_link(transform, subject)
+def _to_chain_link(transform: Any, subject: str) -> "_core._FoundWarp | _core._FoundMatrix | str":
+    if isinstance(transform, Warp) or is_warped(transform):
+        linear = None if isinstance(transform, Warp) else transform.transform._found()
+        return _mapping_of(transform, subject), linear
+    return _to_link(transform, subject)
 
 
 def _to_frames_link(
     transform: Any,
-) -> "list[list[list[float]]] | _core.Mapping | _core._FoundMatrix | str":
+) -> "list[list[list[float]]] | _core._FoundWarp | _core._FoundMatrix | str":
     each = transform.transforms if isinstance(transform, Realignment) else transform
     if isinstance(each, FrameTransforms):
         return [frame.lps.tolist() for frame in each]
@@ -109,7 +112,7 @@ def register(
 
     An image is a path, an image of nibabel, SimpleITK, ITK, ANTsPy, MONAI or TorchIO, or (array,
     affine). A mask or region may also be a bare array. `output` is a folder for the command line's
-    four files. `landscape` keeps the search's scores for `save_report`. `progress(stage, fraction)`
+    files. `landscape` keeps the search's scores for `save_report`. `progress(stage, fraction)`
     may raise to stop the run.
     """
     words, progress = words_for(options, "register"), checked_progress(progress)

@@ -12,7 +12,8 @@ from ninefold._images import from_core
 from ninefold._libraries import Rebuild, Unit
 from ninefold._messages import errors_in_python, notes_of
 from ninefold._transform import Ends, Origin, Transform
-from ninefold._types import FilePath, Matrix, Verdict
+from ninefold._types import FilePath, Matrix, Verdict, Volume
+from ninefold._warp import Warp, _mapping_of
 
 
 class _Pose(NamedTuple):
@@ -53,18 +54,23 @@ class Result:
     """What `register` found, or what the contents of a result.json say.
 
     One from `register` holds both scans. A copy, or one that was pickled, keeps only the numbers,
-    and which DICOM series it registered.
+    any warp, and which DICOM series it registered.
     """
 
     def __init__(
-        self, fields: Mapping[str, Any], _scans: Scans | None = None, _known: Ends | None = None
+        self,
+        fields: Mapping[str, Any],
+        _scans: Scans | None = None,
+        _known: Ends | None = None,
+        _warp: Warp | None = None,
     ) -> None:
         if fields.get("format") != 1:
             raise _core.InputError(
                 "this is no result.json of format 1. Update Ninefold if it is later"
             )
         self._fields, self._scans = copy.deepcopy(dict(fields)), _scans
-        self._known = _known
+        self._known, self._warp = _known, _warp
+        self._has_warp = fields.get("warp") is not None
         self.matrix = frozen(fields["moving_from_fixed_lps"])
         """Takes points of the fixed scan to the moving one, in LPS mm, as ITK's transforms do."""
         self.verdict: Verdict = fields["verdict"]
@@ -97,8 +103,26 @@ class Result:
 
     @property
     def transform(self) -> Transform:
-        """It knows the two scans, so it can be saved in any format."""
+        """The linear part. It knows the two scans, so it can be saved in any format."""
         return Transform._between(self.matrix, self._ends)
+
+    @property
+    def warp(self) -> Warp | None:
+        """What `warp=True` found. It acts first: the whole is `result.transform @ result.warp`."""
+        if self._has_warp and self._warp is None:
+            if self._scans is None:
+                raise _core.InputError(
+                    "this result does not hold its warp. ninefold.Warp.load reads its folder"
+                )
+            found = self._scans.found
+            self._warp = Warp._of(found.warp(self._scans.engine), Ends(files=found.files()))
+        return self._warp
+
+    def jacobian(self) -> Volume:
+        """At each fixed voxel, the moving anatomy's volume over its own, linear part included."""
+        if not self._has_warp:
+            raise _core.InputError("this result has no warp. Register with warp=True")
+        return Warp._of(_mapping_of(self, "the result")).jacobian()
 
     @cached_property
     def rivals(self) -> list[Rival]:
@@ -133,8 +157,15 @@ class Result:
             return from_core(self._scans.found.resampled(self._scans.engine), self._scans.rebuild)
 
     def save_transform(self, name: FilePath) -> None:
-        """The name picks the format, as in t.tfm, t.dcm or fsl:t.mat."""
-        self.transform.save(name)
+        """The name picks the format, as in t.tfm, t.dcm or fsl:t.mat.
+
+        With a warp it is the whole, as one field such as t.nii.gz. `transform.save` and `warp.save`
+        write the two parts.
+        """
+        if self._has_warp:
+            Warp._of(_mapping_of(self, "the result"), self._ends).save(name)
+        else:
+            self.transform.save(name)
 
     def save_report(self, path: FilePath) -> None:
         """The page that `ninefold register` writes."""
@@ -143,14 +174,16 @@ class Result:
         found = self._scans.found
         found.save_report(self._scans.engine, os.fspath(path), found.files())
 
-    def __reduce__(self) -> tuple[type["Result"], tuple[dict[str, Any], None, Ends | None]]:
-        return Result, (self._fields, None, self._ends if self._scans else self._known)
+    def __reduce__(self) -> tuple[type["Result"], tuple[Any, ...]]:
+        kept = (self._ends, self.warp) if self._scans else (self._known, self._warp)
+        return Result, (self._fields, None, *kept)
 
     def _repr_png_(self) -> bytes | None:
         return self._scans.found.snapshot(self._scans.engine) if self._scans else None
 
     def __repr__(self) -> str:
+        warp = f", warp {self._fields['warp']['rms_mm']:.2f} mm" if self._has_warp else ""
         return (
             f"<ninefold.Result {self.verdict}: rotation {self.rotation_deg.round(2)} deg, "
-            f"translation {self.translation_mm.round(2)} mm, scale {self.scale.round(3)}>"
+            f"translation {self.translation_mm.round(2)} mm, scale {self.scale.round(3)}{warp}>"
         )

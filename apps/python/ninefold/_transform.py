@@ -235,7 +235,17 @@ _Single: TypeAlias = (
 TransformLike: TypeAlias = _Single | Sequence[Sequence[float]]
 
 
+def is_warped(value: Any) -> bool:
+    """Whether it is a result whose `transform` is only the linear part."""
+    return getattr(value, "_has_warp", False) is True
+
+
 def to_transform(value: Any, subject: str) -> Transform:
+    if is_warped(value):
+        raise _core.InputError(
+            f"{subject} must be linear, and this result has a warp. Its linear part is "
+            "`result.transform`, and the whole is `result.transform @ result.warp`"
+        )
     if isinstance(found := getattr(value, "transform", value), Transform):
         return found
     if hasattr(value, "_mapping"):

@@ -9,7 +9,7 @@ import numpy as np
 from ninefold import _core
 from ninefold._arrays import flipped, matrix_of, numbers
 from ninefold._messages import errors_in_python, warn
-from ninefold._transform import Space, TransformLike, _end, _is_ras, to_transform
+from ninefold._transform import Ends, Space, TransformLike, _end, _is_ras, is_warped, to_transform
 from ninefold._types import Array, FilePath, Image, Matrix, Volume
 
 
@@ -28,6 +28,8 @@ class Warp:
     many mm along the axes of `space`. `affine` takes the voxels' indices to RAS mm, as in nibabel.
     """
 
+    _ends = Ends()
+
     def __init__(self, vectors: Array, affine: Array, space: Space) -> None:
         lps = _triples(vectors, "vectors", space)
         if lps.ndim != 4 or min(lps.shape) < 2:
@@ -36,9 +38,9 @@ class Warp:
         self._mapping = _core.field(in_order, flipped(matrix_of(affine, "affine")).tolist())
 
     @classmethod
-    def _of(cls, mapping: _core.Mapping) -> Self:
+    def _of(cls, mapping: _core.Mapping, ends: Ends | None = None) -> Self:
         warp = cls.__new__(cls)
-        warp._mapping = mapping
+        warp._mapping, warp._ends = mapping, ends or Ends()
         return warp
 
     @classmethod
@@ -55,15 +57,28 @@ class Warp:
         """As one field, on the grid of `fixed` or else its own. With fsl:, it needs `moving`."""
         with errors_in_python():
             _core.save_mapping(
-                os.fspath(name), self._mapping, _end(fixed, "fixed"), _end(moving, "moving")
+                os.fspath(name),
+                self._mapping,
+                _end(fixed, "fixed") or self._ends.fixed,
+                _end(moving, "moving") or self._ends.moving,
+                self._ends.files,
             )
 
     def vectors(self, space: Space, fixed: Image | None = None) -> Volume:
-        """As one field, as the constructor takes it, on the grid of `fixed` or else its own."""
+        """As one field, as the constructor takes it, on the grid of `fixed` or else its own.
+
+        In LPS the array cannot be changed, since it may be the warp's own memory.
+        """
         with errors_in_python():
             lps, lps_from_index = _core.vectors_of(self._mapping, _end(fixed, "fixed"))
-        vectors = _triples(lps.transpose(2, 1, 0, 3), "vectors", space).astype(np.float32)
-        return Volume(vectors, flipped(np.array(lps_from_index)))
+        vectors = lps * np.array((-1, -1, 1), np.float32) if _is_ras(space) else lps
+        return Volume(vectors.transpose(2, 1, 0, 3), flipped(np.array(lps_from_index)))
+
+    def jacobian(self, fixed: Image | None = None) -> Volume:
+        """The moving anatomy's volume over the fixed one's, on that grid. A fold is negative."""
+        with errors_in_python():
+            volumes, lps_from_index = _core.jacobian_of(self._mapping, _end(fixed, "fixed"))
+        return Volume(volumes.T.copy("K"), flipped(np.array(lps_from_index)))
 
     def __matmul__(self, first: "Warp | TransformLike") -> "Warp":
         """As with matrices, the right side acts first: `linear @ warp` is ANTs' pair of files."""
@@ -73,8 +88,8 @@ class Warp:
         return self._of(_mapping_of(second, "the left side of @").after(self._mapping))
 
     def inverse(self) -> "Warp":
-        """It is solved for each point as it is used, and refused then if a field folds."""
-        return self._of(self._mapping.inverse())
+        """A result's warp has its own. Any other is solved as it is used, unless a field folds."""
+        return self._of(self._mapping.inverse(), Ends(files=self._ends.files))
 
     def map_points(self, points: Array, space: Space) -> Matrix:
         """From the fixed scan to the moving one. The last axis holds x, y and z, in mm."""
@@ -85,6 +100,9 @@ class Warp:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restored, (self._mapping.parts(),)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
     # Or NumPy would take it for a matrix on the right side of @.
     __array_ufunc__ = None
@@ -100,6 +118,8 @@ def _restored(parts: "_core._Parts") -> Warp:
 def _mapping_of(value: Any, subject: str) -> _core.Mapping:
     if isinstance(value, str | os.PathLike):
         value = Warp.load(value)
+    if is_warped(value):
+        value = value.transform @ value.warp
     if isinstance(value, Warp):
         return value._mapping
     return _core.mapping_from((to_transform(value, subject).lps.tolist(), []))

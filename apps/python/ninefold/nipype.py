@@ -29,12 +29,17 @@ _INTERPOLATIONS: dict[str, Any] = {
 _MASKS = ("in_mask", "reference_mask", "in_weight", "ref_weight")
 _INPUTS = ("in_file", "reference", "in_matrix_file", *_MASKS)
 _FINDINGS = ("out_json_file", "out_report")
+_WARP_OPTIONS = ("warp", "warp_along", "stiffness")
+_WARP_FILES = ("out_warp_file", "out_inverse_warp_file", "out_jacobian_file")
 _ENDINGS = {
     "out_file": ".nii.gz",
     "out_matrix_file": ".mat",
     "out_itk_file": ".tfm",
     "out_json_file": ".json",
     "out_report": ".html",
+    "out_warp_file": "_warp.nii.gz",
+    "out_inverse_warp_file": "_inverse_warp.nii.gz",
+    "out_jacobian_file": "_jacobian.nii.gz",
 }
 
 
@@ -63,6 +68,12 @@ class RegisterInputSpec(JudgedInputSpec):
     region_structure = traits.Str(requires=["region"], desc="which structure of an RTSTRUCT")
     lock = traits.List(traits.Enum("rx", "ry", "rz", "tx", "ty", "tz"), desc="held at the start")
     dof = traits.Enum(3, 6, 7, 9, 12, desc="degrees of freedom: 9, or 6 for same_subject")
+    warp = traits.Bool(desc="go on to a warp; the matrices then hold the linear part")
+    warp_along = traits.Enum("i", "j", "k", desc="as warp, along this axis of in_file alone")
+    stiffness = traits.Either(traits.Enum("auto"), traits.Float, desc="how smooth the warp is")
+    out_warp_file = File(hash_files=False, desc="the warp, for ANTs and ITK")
+    out_inverse_warp_file = File(hash_files=False, desc="the field that undoes it")
+    out_jacobian_file = File(hash_files=False, desc="the change of volume")
     interp = traits.Enum(*_INTERPOLATIONS, usedefault=True, desc="how out_file is interpolated")
     options = traits.Dict(traits.Str, usedefault=True, desc="more keywords of ninefold.register")
 
@@ -71,6 +82,9 @@ class RegisterOutputSpec(JudgedOutputSpec):
     out_file = File(exists=True, desc="the resampled scan")
     out_matrix_file = File(exists=True, desc="the transform, in FLIRT's format")
     out_itk_file = File(exists=True, desc="the transform, for ANTs and ITK")
+    out_warp_file = File(exists=True, desc="the warp, which comes before out_itk_file in a chain")
+    out_inverse_warp_file = File(exists=True, desc="the field that undoes it")
+    out_jacobian_file = File(exists=True, desc="the change of volume, linear part included")
 
 
 class Register(JudgedInterface):
@@ -142,7 +156,25 @@ class Register(JudgedInterface):
             init=start,
             region=f"{inputs.region}#{structure}" if structure else self._given("region"),
             landscape=True,
-            **local | self._keywords(dof=self._given("dof"), lock=self._given("lock") or None),
+            **local | self._register_keywords(),
+        )
+
+    def _register_keywords(self) -> dict[str, Any]:
+        fields = {name: self._given(name) for name in ("dof", *_WARP_OPTIONS)}
+        return self._keywords(lock=self._given("lock") or None, **fields)
+
+    def _save_warp(
+        self, result: ninefold.Result, warp: ninefold.Warp, files: dict[str, str]
+    ) -> None:
+        warp.save(files["out_warp_file"])
+        warp.inverse().save(files["out_inverse_warp_file"])
+        volumes = result.jacobian()
+        ninefold.apply(
+            volumes,
+            volumes,
+            interpolation="nearest",
+            output=files["out_jacobian_file"],
+            **self._running(),
         )
 
     def _register(self, files: dict[str, str]) -> ninefold.Result:
@@ -158,7 +190,7 @@ class Register(JudgedInterface):
         return result
 
     def _given_transform(self) -> ninefold.Transform:
-        for name in (*_MASKS, *_FINDINGS, "no_search"):
+        for name in (*_MASKS, *_FINDINGS, *_WARP_OPTIONS, "no_search"):
             if self._given(name):
                 raise ninefold.InputError(f"{name} has no effect with apply_xfm. Leave it out")
         if self.inputs.uses_qform:
@@ -173,6 +205,10 @@ class Register(JudgedInterface):
         inputs, files = self.inputs, self._output_files(runtime.cwd)
         if inputs.uses_qform and self._given("in_matrix_file"):
             raise ninefold.InputError("uses_qform cannot go with in_matrix_file")
+        keywords, warp = self._register_keywords(), None
+        if not (keywords.get("warp") or keywords.get("warp_along")):
+            for name in filter(self._given, _WARP_FILES):
+                raise ninefold.InputError(f"{name} has no effect without warp. Leave it out")
         if inputs.apply_xfm or isdefined(inputs.apply_isoxfm):
             transform, ends = self._given_transform(), [inputs.reference, inputs.in_file]
             files = {name: file for name, file in files.items() if name not in _FINDINGS}
@@ -181,6 +217,10 @@ class Register(JudgedInterface):
             result = self._register(files)
             transform, ends = result.transform, []
             has_dicom = _has_dicom(result)
+            if warp := result.warp:
+                self._save_warp(result, warp, files)
+        if warp is None:
+            files = {name: file for name, file in files.items() if name not in _WARP_FILES}
         if has_dicom and not self._given("out_matrix_file"):
             del files["out_matrix_file"]  # FSL reads no DICOM.
         else:
@@ -193,7 +233,7 @@ class Register(JudgedInterface):
         ninefold.apply(
             inputs.in_file,
             reference,
-            transform,
+            [warp, transform] if warp else transform,
             interpolation=_INTERPOLATIONS[inputs.interp],
             series=inputs.options.get("moving_series"),
             spacing=inputs.options.get("moving_spacing"),

@@ -64,6 +64,19 @@ class Engine {
                                Interpolation interpolation = Interpolation::automatic,
                                std::optional<float> fill = {}) const;
 
+  /// The same through matrices and warps, with one interpolation.
+  [[nodiscard]] Image resample(const Image& image, const Grid& reference,
+                               const TransformChain& moving_from_fixed,
+                               Interpolation interpolation = Interpolation::automatic,
+                               std::optional<float> fill = {}) const;
+  /// The same through the whole of a result: its warp, if it has one, and its matrix.
+  [[nodiscard]] Image resample(const Image& image, const Grid& reference, const Result& result,
+                               Interpolation interpolation = Interpolation::automatic,
+                               std::optional<float> fill = {}) const;
+
+  /// At each voxel of `fixed`, the moving anatomy's volume over its own. Only a fold is negative.
+  [[nodiscard]] Image jacobian(const TransformChain& moving_from_fixed, const Grid& fixed) const;
+
   /// A true convolution, in voxels, with the image's border replicated. Each of the stencil's
   /// sizes must be odd, and at most 13.
   [[nodiscard]] Image convolve(const Image& image, const Size3& stencil_size,
@@ -73,6 +86,11 @@ class Engine {
   struct State;
   std::shared_ptr<State> state_;
 };
+
+/// The whole of a result's transform.
+[[nodiscard]] TransformChain chain_of(const Result& result);
+/// The way back, which resamples the fixed scan onto the moving one.
+[[nodiscard]] TransformChain inverse_chain_of(const Result& result);
 
 struct FitnessPeak {
   float score = 0;

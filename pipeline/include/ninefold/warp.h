@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <variant>
 #include <vector>
 
 #include "ninefold/geometry.h"
@@ -27,6 +28,9 @@ class Warp {
   Grid grid_;
   std::shared_ptr<const float> vectors_mm_;
 };
+
+/// Takes points of the fixed scan to the moving one. The link nearest the fixed scan comes first.
+using TransformChain = std::vector<std::variant<Affine, Warp>>;
 
 /// What no linear transform can follow. A fixed point x matches the moving point
 /// moving_from_fixed * (x + forward(x)). The figures are over the anatomy that both scans hold.

@@ -23,14 +23,10 @@ struct Block {
   std::size_t length = 0;
 };
 
-/// Each block ends on a byte boundary and refers to nothing before it, so blocks join into one
-/// stream.
-Block pack(std::span<const std::byte> bytes) {
+/// It ends on a byte boundary and refers to nothing before it, so such blocks join into one stream.
+std::string deflated(std::string_view bytes) {
   constexpr std::size_t kMostOverhead = 1024;  // Of a block that is stored as it is.
-  const auto* input = reinterpret_cast<const std::uint8_t*>(bytes.data());
-  Block block{.packed = std::string(bytes.size() + kMostOverhead, '\0'),
-              .checksum = zng_crc32_z(0, input, bytes.size()),
-              .length = bytes.size()};
+  std::string packed(bytes.size() + kMostOverhead, '\0');
   // ISA-L's first level that fits its codes to the data. It is several times as fast as zlib-ng's.
   const auto stream = std::make_unique<isal_zstream>();
   std::vector<std::uint8_t> scratch(ISAL_DEF_LVL1_DEFAULT);
@@ -39,15 +35,51 @@ Block pack(std::span<const std::byte> bytes) {
   stream->level_buf = scratch.data();
   stream->level_buf_size = static_cast<std::uint32_t>(scratch.size());
   stream->flush = FULL_FLUSH;
-  stream->next_in = const_cast<std::uint8_t*>(input);
+  stream->next_in = reinterpret_cast<std::uint8_t*>(const_cast<char*>(bytes.data()));
   stream->avail_in = static_cast<std::uint32_t>(bytes.size());
-  stream->next_out = reinterpret_cast<std::uint8_t*>(block.packed.data());
-  stream->avail_out = static_cast<std::uint32_t>(block.packed.size());
+  stream->next_out = reinterpret_cast<std::uint8_t*>(packed.data());
+  stream->avail_out = static_cast<std::uint32_t>(packed.size());
   if (isal_deflate_stateless(stream.get()) != COMP_OK) {
     throw std::runtime_error("compression failed");
   }
-  block.packed.resize(stream->total_out);
-  return block;
+  packed.resize(stream->total_out);
+  return packed;
+}
+
+/// The same with the bytes as they are, in deflate's stored blocks.
+std::string stored_as_is(std::string_view bytes) {
+  constexpr std::size_t kMostStored = 0xFFFF;
+  std::string packed;
+  packed.reserve(bytes.size() + (bytes.size() / 1024) + 8);
+  for (std::size_t at = 0; at < bytes.size(); at += kMostStored) {
+    const std::string_view piece = bytes.substr(at, kMostStored);
+    const std::array lengths{static_cast<std::uint16_t>(piece.size()),
+                             static_cast<std::uint16_t>(~piece.size())};
+    packed.append(1, '\0').append(reinterpret_cast<const char*>(lengths.data()), sizeof lengths);
+    packed.append(piece);
+  }
+  return packed;
+}
+
+/// By a sample from all over it. The floats of a field shrink by a tenth, for most of the time that
+/// it takes to write them.
+bool repays_deflating(std::string_view bytes) {
+  constexpr std::size_t kPieces = 13;
+  constexpr std::size_t kPieceBytes = 512;
+  if (bytes.size() < kBlockBytes) {
+    return true;
+  }
+  std::string sample;
+  for (std::size_t piece = 0; piece < kPieces; ++piece) {
+    sample += bytes.substr(piece * bytes.size() / kPieces, kPieceBytes);
+  }
+  return 8 * deflated(sample).size() < 7 * sample.size();
+}
+
+Block pack(std::span<const std::byte> given) {
+  const std::string_view bytes(reinterpret_cast<const char*>(given.data()), given.size());
+  return {repays_deflating(bytes) ? deflated(bytes) : stored_as_is(bytes), crc32(bytes),
+          bytes.size()};
 }
 
 }  // namespace

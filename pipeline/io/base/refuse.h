@@ -30,9 +30,10 @@ inline std::string not_scalar(const std::string& what) {
 }
 
 [[noreturn]] inline void refuse_warp(const std::filesystem::path& path) {
-  throw InputError(path.string() +
-                   ": it is a non-linear transform, where a matrix is needed. Only apply, evaluate "
-                   "and convert take warps");
+  throw InputError(
+      path.string() +
+      ": it is a non-linear transform, where a matrix is needed. Only apply, evaluate, "
+      "convert and check take warps");
 }
 
 /// `type` is the name of an ITK transform.

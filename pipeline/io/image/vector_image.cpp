@@ -1,17 +1,13 @@
 #include "pipeline/io/image/vector_image.h"
 
+#include <tbb/parallel_for.h>
+
 #include <algorithm>
-#include <array>
 
 #include "pipeline/io/base/refuse.h"
 #include "pipeline/io/image/image_writer.h"
 
 namespace ninefold::io {
-namespace {
-
-constexpr std::array kParts = {&Float3::x, &Float3::y, &Float3::z};
-
-}  // namespace
 
 VectorImage read_vectors(const std::filesystem::path& path) {
   ImageSource source = open_image(path, {});
@@ -45,27 +41,28 @@ VectorImage read_vectors(const std::filesystem::path& path) {
   return image;
 }
 
-void write_vectors(const std::filesystem::path& path, const VectorImage& image) {
-  const bool is_nifti = output_format(path).format == ImageFormat::nifti;
-  if (image.kind == Vectors::fnirt && !is_nifti) {
-    refuse(path, "FSL's fields are NIfTI files. End the name with .nii.gz");
-  }
-  ImageHeader header = image.header;
+void write_vectors(const std::filesystem::path& path, const ImageHeader& nodes, Vectors kind,
+                   std::span<const Float3> vectors, OutputSet* set) {
+  ImageHeader header;
+  header.grid = nodes.grid;
+  header.codes = nodes.codes;
   header.frames = 3;
-  header.annotations.intent.code =
-      image.kind == Vectors::fnirt ? Intent::kFnirtField : Intent::kVectors;
+  header.annotations.intent.code = kind == Vectors::fnirt ? Intent::kFnirtField : Intent::kVectors;
   // NIfTI has all of x first, and in the other formats a voxel's numbers lie together.
-  const std::int64_t count = header.grid.voxel_count();
-  write_frames(path, header, [&](std::int64_t third) {
-    Voxels numbers(VoxelType::float32, count);
-    for (std::int64_t i = 0; float& number : numbers.as<float>()) {
-      const std::int64_t place = (third * count) + i;
-      number = is_nifti ? image.vectors[i].*kParts.at(third)
-                        : image.vectors[place / 3].*kParts.at(place % 3);
-      ++i;
+  const bool is_nifti = output_format(path).format == ImageFormat::nifti;
+  const std::span numbers(&vectors.front().x, 3 * vectors.size());
+  const Voxels part(VoxelType::float32, is_nifti ? std::ssize(vectors) : 0);
+  const auto third = [&](std::int64_t which) {
+    if (!is_nifti) {
+      return Voxels::view(numbers.subspan(which * vectors.size(), vectors.size()),
+                          VoxelType::float32);
     }
-    return numbers;
-  });
+    const std::span out = part.as<float>();
+    tbb::parallel_for(std::size_t{0}, out.size(),
+                      [&](std::size_t i) { out[i] = numbers[(3 * i) + which]; });
+    return Voxels(part);
+  };
+  write_frames(path, header, third, set);
 }
 
 bool names_vector_image(const std::filesystem::path& path) {

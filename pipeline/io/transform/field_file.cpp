@@ -4,7 +4,10 @@
 
 #include "pipeline/io/base/grids.h"
 #include "pipeline/io/base/refuse.h"
+#include "pipeline/io/image/image_writer.h"
 #include "pipeline/io/image/vector_image.h"
+#include "pipeline/io/transform/image_pair.h"
+#include "pipeline/io/transform/transform_names.h"
 #include "transforms/narrow.h"
 
 namespace ninefold::io {
@@ -51,8 +54,6 @@ bool holds_places(const VectorImage& field, const Affine& fsl_from_index) {
   return spread(slopes - fsl_from_index.linear()) < spread(slopes);
 }
 
-}  // namespace
-
 TransformFile read_itk_field(const fs::path& path) {
   VectorImage field = read_vectors(path);
   if (field.kind == Vectors::fnirt || field.kind == Vectors::frames) {
@@ -68,6 +69,20 @@ TransformFile read_itk_field(const fs::path& path) {
   }
   return field_file({path.string(), field.header.grid, std::move(field.vectors)},
                     TransformFormat::itk_field, field.header);
+}
+
+}  // namespace
+
+TransformFile read_field(std::string_view name, const ImagePair& images) {
+  const fs::path path = transform_path(name);
+  const auto format = stated_format(name);
+  if (format == TransformFormat::fsl) {
+    return read_fsl_field(path, std::nullopt, fsl_from_moving(images, path));
+  }
+  if (format && !is_itk(*format) && !lower_case(name).starts_with("greedy:")) {
+    refuse(path, "only ITK's and FSL's warps are read. Have its maker write it as one of those");
+  }
+  return read_itk_field(path);
 }
 
 std::optional<Mapping> record_field(const ItkRecord& record, const fs::path& path) {
@@ -121,22 +136,45 @@ TransformFile read_fsl_field(const fs::path& path, const std::optional<Affine>& 
                     TransformFormat::fsl, field.header);
 }
 
-void write_field(const fs::path& path, const Mapping& moving_from_fixed, const ImageHeader& grid,
-                 const std::optional<Affine>& fsl_from_moving) {
-  VectorImage field{{}, fsl_from_moving ? Vectors::fnirt : Vectors::lps, {}};
-  Grid nodes = field.header.grid = grid.grid;
-  field.header.codes = grid.codes;
-  require_memory(2.0 * sizeof(Float3) * static_cast<double>(nodes.voxel_count()),
-                 path.string() + ": the field");
-  Mapping mapping = moving_from_fixed;
-  if (fsl_from_moving) {
-    nodes.world_from_index =
-        fsl_frame(nodes.spacing_mm(), nodes.size[0], handedness_of(nodes.world_from_index));
-    mapping = *fsl_from_moving * mapping *
-              Affine(grid.grid.world_from_index * nodes.world_from_index.inverse());
+void check_field_name(std::string_view name) {
+  const fs::path path = transform_path(name);
+  const auto format = stated_format(name);
+  if (!names_field(name)) {
+    refuse_matrix_format(name);
   }
-  field.vectors = mapping.vectors_on(nodes);
-  write_vectors(path, field);
+  if (format && format != TransformFormat::fsl && !is_itk(*format)) {
+    refuse(path, "a field is written only as ITK's, with no prefix, or as FSL's, with fsl:");
+  }
+  if (output_format(path).format != ImageFormat::nifti && format == TransformFormat::fsl) {
+    refuse(path, "FSL's fields are NIfTI files. End the name with .nii.gz");
+  }
+}
+
+void write_field(std::string_view name, Mapping moving_from_fixed, const ImagePair& images,
+                 const std::optional<ImageHeader>& nodes, OutputSet* set) {
+  check_field_name(name);
+  const fs::path path = transform_path(name);
+  if (!nodes) {
+    refuse(path, "a field needs a grid, and this transform has none. Name an image with --fixed");
+  }
+  Grid grid = nodes->grid;
+  require_memory(2.0 * sizeof(Float3) * static_cast<double>(grid.voxel_count()),
+                 path.string() + ": the field");
+  const bool is_fsl = stated_format(name) == TransformFormat::fsl;
+  if (is_fsl) {
+    const Affine fsl_from_nodes = fsl_from_world(grid, {}, "fixed", path);
+    if (images.fixed && !fsl_from_world(*images.fixed, images.fixed_fsl, "fixed", path)
+                             .isApprox(fsl_from_nodes, 1e-4)) {
+      refuse(path,
+             "FSL takes the fixed image's voxels otherwise than its header places them, so a field "
+             "on them would not fit it. Use a copy from `ninefold apply --orthogonal`");
+    }
+    grid.world_from_index = fsl_from_nodes * grid.world_from_index;
+    moving_from_fixed =
+        fsl_from_moving(images, path) * moving_from_fixed * fsl_from_nodes.inverse();
+  }
+  write_vectors(path, *nodes, is_fsl ? Vectors::fnirt : Vectors::lps,
+                vectors_of(moving_from_fixed.warp_on(grid)), set);
 }
 
 }  // namespace ninefold::io

@@ -9,8 +9,8 @@
 // Displacement fields and B-splines, in ITK's files and in FSL's.
 namespace ninefold::io {
 
-/// A field that ITK, ANTs, Slicer or greedy has written as an image.
-TransformFile read_itk_field(const std::filesystem::path& path);
+/// A field that ITK, ANTs, Slicer or greedy has written as an image, or with `fsl:` one of FSL's.
+TransformFile read_field(std::string_view name, const ImagePair& images);
 
 /// Nothing unless the record is a 3-D field or cubic B-spline.
 std::optional<Mapping> record_field(const ItkRecord& record, const std::filesystem::path& path);
@@ -21,8 +21,11 @@ TransformFile read_fsl_field(const std::filesystem::path& path,
                              const std::optional<Affine>& fsl_from_fixed,
                              const Affine& fsl_from_moving);
 
-/// The mapping as a field on `grid`, in ITK's way unless `fsl_from_moving` is given.
-void write_field(const std::filesystem::path& path, const Mapping& moving_from_fixed,
-                 const ImageHeader& grid, const std::optional<Affine>& fsl_from_moving = {});
+/// Throws InputError unless a field can be written under this name.
+void check_field_name(std::string_view name);
+
+/// The mapping as a field on the grid of `nodes`, in ITK's way, or with `fsl:` in FSL's.
+void write_field(std::string_view name, Mapping moving_from_fixed, const ImagePair& images,
+                 const std::optional<ImageHeader>& nodes, OutputSet* set = nullptr);
 
 }  // namespace ninefold::io

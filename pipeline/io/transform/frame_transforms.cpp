@@ -1,6 +1,7 @@
 #include "pipeline/io/transform/frame_transforms.h"
 
 #include "pipeline/io/base/refuse.h"
+#include "pipeline/io/transform/result_file.h"
 #include "pipeline/io/transform/transform_formats.h"
 #include "transforms/formatted.h"
 
@@ -33,6 +34,9 @@ bool is_afni_table(std::string_view name) {
 
 std::vector<Affine> read_frame_transforms(std::string_view name) {
   const std::filesystem::path path = transform_path(name);
+  if (names_result(name)) {
+    return {};
+  }
   const std::vector<std::string> types = type_lines(read_start(path, kListStartBytes));
   if (types.size() < 2 || types.front().starts_with("transform:composite")) {
     return {};

@@ -1,21 +1,21 @@
 #include "pipeline/io/transform/transform_file.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <utility>
 
-#include "pipeline/io/base/grids.h"
 #include "pipeline/io/base/output_file.h"
 #include "pipeline/io/base/refuse.h"
 #include "pipeline/io/base/text.h"
 #include "pipeline/io/dicom/registration_object.h"
-#include "pipeline/io/image/vector_image.h"
 #include "pipeline/io/itk_module.h"
 #include "pipeline/io/transform/field_file.h"
 #include "pipeline/io/transform/foreign_transforms.h"
 #include "pipeline/io/transform/frame_transforms.h"
+#include "pipeline/io/transform/image_pair.h"
+#include "pipeline/io/transform/result_file.h"
 #include "pipeline/io/transform/transform_formats.h"
+#include "pipeline/io/transform/transform_names.h"
 #include "transforms/formatted.h"
 
 namespace ninefold::io {
@@ -26,106 +26,6 @@ using enum TransformFormat;
 
 constexpr std::size_t kMaxTextBytes = 1 << 20;
 constexpr std::size_t kMaxWarpTextBytes = 256'000'000;
-
-/// How a name picks a format. The list is in the order of TransformFormat.
-struct TransformNaming {
-  TransformFormat format;
-  std::string_view title;
-  std::string_view prefixes;
-  std::string_view endings;  ///< The first is the one that messages offer.
-};
-constexpr auto kTransformFormats = std::to_array<TransformNaming>({
-    {itk_text, "ITK text", "itk:", ".tfm .itk.txt"},
-    {itk_binary, "ITK binary", "", ".itk.mat"},
-    {itk_hdf5, "ITK HDF5", "", ".h5 .hdf5"},
-    {dicom, "DICOM Spatial Registration", "", ".dcm"},
-    {fsl, "FSL", "fsl:", ".fsl.mat"},
-    {niftyreg, "NiftyReg or greedy", "niftyreg: greedy:", ".niftyreg.txt .greedy.mat"},
-    {freesurfer, "FreeSurfer LTA", "lta:", ".lta"},
-    {afni, "AFNI", "afni:", ".1D"},
-    {minc, "MINC", "", ""},
-    {elastix, "elastix", "", ""},
-    {itk_field, "ITK displacement field", "", ""},
-});
-
-bool is_itk(TransformFormat format) { return format <= itk_hdf5; }
-
-std::optional<std::pair<std::string_view, TransformFormat>> prefix_of(std::string_view name) {
-  for (const TransformNaming& naming : kTransformFormats) {
-    for (const std::string_view prefix : split(naming.prefixes)) {
-      if (lower_case(name).starts_with(prefix)) {
-        return std::pair(prefix, naming.format);
-      }
-    }
-  }
-  return std::nullopt;
-}
-
-std::optional<TransformFormat> stated_format(std::string_view name) {
-  const std::string lower = lower_case(name);
-  const auto prefix = prefix_of(name);
-  if (prefix && (prefix->second != itk_text || lower.ends_with(".mat"))) {
-    return prefix->second == itk_text ? itk_binary : prefix->second;
-  }
-  for (const TransformNaming& naming : kTransformFormats) {
-    for (const std::string_view ending : split(naming.endings)) {
-      if (lower.ends_with(lower_case(ending)) && (!prefix || is_itk(naming.format))) {
-        return naming.format;
-      }
-    }
-  }
-  return prefix ? std::optional(itk_text) : std::nullopt;
-}
-
-Affine fsl_from_world(const Grid& grid, const FslView& view, std::string_view role,
-                      const fs::path& path) {
-  if (!view.known) {
-    refuse(path,
-           "FSL reads no DICOM, and its matrices depend on the order of the voxels, which each "
-           "converter chooses. Give the NIfTI copy that FSL uses as the {0} image. A .tfm fits "
-           "both, and `ninefold convert` with that copy as --{0} makes the matrix from it",
-           role);
-  }
-  const Affine of_grid =
-      fsl_frame(grid.spacing_mm(), grid.size[0], handedness_of(grid.world_from_index));
-  return view.fsl_from_index.value_or(of_grid) * grid.world_from_index.inverse();
-}
-
-/// AFNI turns an oblique grid about its first voxel until it is square to the world's axes.
-Affine afni_from_world(const Grid& grid) {
-  Affine afni_from_index = grid.world_from_index;
-  afni_from_index.linear() = nearest_world_axes(grid) * grid.spacing_mm().asDiagonal();
-  return afni_from_index * grid.world_from_index.inverse();
-}
-
-std::pair<Grid, Grid> both_grids(const ImagePair& images, TransformFormat format,
-                                 const fs::path& path) {
-  if (!images.fixed || !images.moving) {
-    refuse(path,
-           "{} files depend on the two images that were registered. Name them with --fixed "
-           "and --moving",
-           format_name(format));
-  }
-  return {*images.fixed, *images.moving};
-}
-
-/// The coordinates in which a bare matrix gives points of each image.
-struct Coordinates {
-  Affine fixed_from_world = flip_xy();
-  Affine moving_from_world = flip_xy();
-};
-
-Coordinates coordinates_of(TransformFormat format, const ImagePair& images, const fs::path& path) {
-  if (format == niftyreg) {
-    return {};
-  }
-  const auto [fixed, moving] = both_grids(images, format, path);
-  if (format == afni) {
-    return {afni_from_world(fixed), afni_from_world(moving)};
-  }
-  return {fsl_from_world(fixed, images.fixed_fsl, "fixed", path),
-          fsl_from_world(moving, images.moving_fsl, "moving", path)};
-}
 
 Affine parse_bare_matrix(std::string_view text, TransformFormat format, const ImagePair& images,
                          const fs::path& path) {
@@ -151,25 +51,6 @@ TransformFile itk_file(const std::vector<ItkRecord>& records, TransformFormat fo
     file.warp = mapping;
   }
   return file;
-}
-
-Affine fsl_from_moving(const ImagePair& images, const fs::path& path) {
-  if (!images.moving) {
-    refuse(path, "FSL's fields depend on the image that was registered. Name it with --moving");
-  }
-  return fsl_from_world(*images.moving, images.moving_fsl, "moving", path);
-}
-
-TransformFile read_field(std::string_view name, const ImagePair& images) {
-  const fs::path path = transform_path(name);
-  const auto format = stated_format(name);
-  if (format == fsl) {
-    return read_fsl_field(path, std::nullopt, fsl_from_moving(images, path));
-  }
-  if (format && !is_itk(*format) && !lower_case(name).starts_with("greedy:")) {
-    refuse(path, "only ITK's and FSL's warps are read. Have its maker write it as one of those");
-  }
-  return read_itk_field(path);
 }
 
 TransformFile parse_text(std::string_view bytes, std::optional<TransformFormat> stated,
@@ -217,64 +98,6 @@ std::optional<TransformFormat> binary_format(std::string_view bytes) {
 
 }  // namespace
 
-std::string_view format_name(TransformFormat format) {
-  return kTransformFormats.at(static_cast<std::size_t>(format)).title;
-}
-
-void ImagePair::set_fixed(const ImageHeader& header, const fs::path& path) {
-  fixed = header.grid;
-  fixed_path = path;
-  fixed_fsl = header.fsl;
-  fixed_dicom = header.dicom;
-}
-
-void ImagePair::set_moving(const ImageHeader& header, const fs::path& path) {
-  moving = header.grid;
-  moving_path = path;
-  moving_fsl = header.fsl;
-  moving_dicom = header.dicom;
-}
-
-ImagePair ImagePair::swapped() const {
-  return {moving,    fixed,        moving_path, fixed_path, moving_fsl,
-          fixed_fsl, moving_dicom, fixed_dicom, standing};
-}
-
-ImagePair ImagePair::or_else(const ImagePair& other) const {
-  const ImagePair& one = fixed ? *this : other;
-  const ImagePair& two = moving ? *this : other;
-  return {one.fixed,      two.moving,      one.fixed_path,   two.moving_path, one.fixed_fsl,
-          two.moving_fsl, one.fixed_dicom, two.moving_dicom, standing};
-}
-
-bool is_identity(std::string_view name) {
-  std::error_code absent;
-  return lower_case(name) == "identity" && !fs::is_regular_file(name, absent);
-}
-
-fs::path transform_path(std::string_view name) {
-  const auto prefix = prefix_of(name);
-  return name.substr(prefix ? prefix->first.size() : 0);
-}
-
-TransformFormat check_transform_name(std::string_view name) {
-  if (const auto format = stated_format(name)) {
-    return *format;
-  }
-  std::string endings;
-  std::string prefixed;
-  for (const TransformNaming& naming : kTransformFormats) {
-    endings += naming.endings.empty() ? "" : formatted(" {},", split(naming.endings).front());
-    for (const std::string_view prefix : split(naming.prefixes)) {
-      prefixed += formatted("{} {}{}", prefixed.empty() ? "" : ",", prefix, name);
-    }
-  }
-  refuse(name,
-         "the name does not say which transform format to write. End it with one of{} or give it "
-         "as one of{}",
-         endings, prefixed);
-}
-
 TransformFormat check_transform_name(std::string_view name, const ImagePair& images) {
   const TransformFormat format = check_transform_name(name);
   if (depends_on_images(name)) {
@@ -283,11 +106,6 @@ TransformFormat check_transform_name(std::string_view name, const ImagePair& ima
     require_two_series(images, name);
   }
   return format;
-}
-
-bool depends_on_images(std::string_view name) {
-  const auto format = stated_format(name);
-  return format == fsl || format == afni;
 }
 
 bool is_dicom_transform(std::string_view name) {
@@ -335,8 +153,6 @@ TransformFile parse_transform(std::string_view bytes, std::optional<TransformFor
   return file;
 }
 
-bool names_field(std::string_view name) { return names_vector_image(transform_path(name)); }
-
 TransformFile read_transform(std::string_view name, const ImagePair& images) {
   TransformFile file = read_mapping(name, images);
   if (file.warp) {
@@ -350,6 +166,11 @@ TransformFile read_mapping(std::string_view name, const ImagePair& images) {
     return {.images = images};
   }
   const fs::path path = transform_path(name);
+  if (names_result(name)) {
+    TransformFile file = read_result(path);
+    file.images = images;
+    return file;
+  }
   refuse_frame_transforms(name);
   const std::string bytes = read_start(path, kMaxTextBytes + 1);
   TransformFile file;
@@ -445,33 +266,14 @@ void write_transform(std::string_view name, const Affine& moving_from_fixed,
 }
 
 void write_mapping(std::string_view name, const Mapping& moving_from_fixed, const ImagePair& images,
-                   const std::optional<ImageHeader>& nodes) {
-  const fs::path path = transform_path(name);
-  if (!names_field(name)) {
-    if (!moving_from_fixed.is_linear()) {
-      refuse(path,
-             "a non-linear transform does not fit this format, which is written only with a "
-             "matrix. Write a field: end the name with .nii.gz, .nrrd or .mha");
-    }
-    write_transform(name, moving_from_fixed.first(), images);
-    return;
+                   const std::optional<ImageHeader>& nodes, OutputSet* set) {
+  if (names_field(name)) {
+    write_field(name, moving_from_fixed, images, nodes, set);
+  } else if (moving_from_fixed.is_linear()) {
+    write_transform(name, moving_from_fixed.first(), images, set);
+  } else {
+    refuse_matrix_format(name);
   }
-  const auto format = stated_format(name);
-  if (format && format != fsl && !is_itk(*format)) {
-    refuse(path, "a field is written only as ITK's, with no prefix, or as FSL's, with fsl:");
-  }
-  if (!nodes) {
-    refuse(path, "a field needs a grid, and this transform has none. Name an image with --fixed");
-  }
-  if (format == fsl && images.fixed &&
-      !fsl_from_world(*images.fixed, images.fixed_fsl, "fixed", path)
-           .isApprox(fsl_from_world(nodes->grid, {}, "fixed", path), 1e-4)) {
-    refuse(path,
-           "FSL takes the fixed image's voxels otherwise than its header places them, so a field "
-           "on them would not fit it. Use a copy from `ninefold apply --orthogonal`");
-  }
-  write_field(path, moving_from_fixed, *nodes,
-              format == fsl ? std::optional(fsl_from_moving(images, path)) : std::nullopt);
 }
 
 }  // namespace ninefold::io

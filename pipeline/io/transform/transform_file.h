@@ -27,6 +27,7 @@ enum class TransformFormat : std::uint8_t {
   minc,  ///< This and the next are only read.
   elastix,
   itk_field,  ///< An image of displacements.
+  result,     ///< A result.json, or its folder.
 };
 
 /// Such as "ITK text".
@@ -62,7 +63,8 @@ struct TransformFile {
   Standing standing = {};  ///< What such an object says of itself.
   /// Of a file that is not linear, in place of the matrix.
   std::optional<Mapping> warp = {};
-  std::optional<ImageHeader> field_header = {};  ///< If the file is an image.
+  std::optional<ImageHeader> field_header = {};   ///< If the file is an image.
+  std::vector<std::filesystem::path> parts = {};  ///< The files behind a result.
 
   [[nodiscard]] Mapping mapping() const { return warp.value_or(moving_from_fixed); }
 };
@@ -93,7 +95,7 @@ bool is_dicom_transform(std::string_view name);
 /// object must join the frames of reference of those `images` that are DICOM, which then settle its
 /// direction.
 TransformFile read_transform(std::string_view name, const ImagePair& images = {});
-/// The same, but that it takes a field or a spline too.
+/// The same, but that it takes a field, a spline or a result with a warp too.
 TransformFile read_mapping(std::string_view name, const ImagePair& images = {});
 
 /// Whether the name is that of an image, as which any transform can be written.
@@ -116,6 +118,7 @@ void write_transform(std::string_view name, const Affine& moving_from_fixed,
 /// Writes a field on the grid of `nodes`, or a linear mapping in any other format. Throws
 /// InputError for a warp in a format that holds only a matrix.
 void write_mapping(std::string_view name, const Mapping& moving_from_fixed, const ImagePair& images,
-                   const std::optional<ImageHeader>& nodes);
+                   const std::optional<ImageHeader>& nodes, OutputSet* set = nullptr);
+[[noreturn]] void refuse_matrix_format(std::string_view name);
 
 }  // namespace ninefold::io

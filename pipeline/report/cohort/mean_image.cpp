@@ -20,7 +20,7 @@ void paste_shades(const Slice& slice, GreyRaster& onto, int left, int top) {
 
 }  // namespace
 
-std::string middle_slices_png(const SliceCutter& cutter, const Affine& pose) {
+std::string middle_slices_png(const SliceCutter& cutter, const Mapping& pose) {
   const View view = cutter.view(std::nullopt);
   std::vector<Grid> grids;
   int width = 0;

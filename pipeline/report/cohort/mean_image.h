@@ -13,7 +13,7 @@ namespace ninefold::report {
 
 /// A PNG file of the fixed scan's middle slices, above the same slices of the moving scan in this
 /// pose. Where they lie depends on the fixed scan alone.
-std::string middle_slices_png(const SliceCutter& cutter, const Affine& pose);
+std::string middle_slices_png(const SliceCutter& cutter, const Mapping& pose);
 
 /// Its sums are whole numbers, so their order does not matter.
 class MeanImage {

@@ -12,7 +12,7 @@ namespace ninefold::report {
 namespace {
 
 // Anatomy fits at the first quality. Only noise needs the others, which keep the page small.
-constexpr std::array kJpegQualities{85, 60, 30, 10, 3};
+constexpr std::array kJpegQualities{85, 75, 60, 30, 10, 3};
 constexpr std::size_t kPixelsPerJpegByte = 4;
 
 template <typename Pixel>
@@ -34,7 +34,8 @@ std::string encode_png(const Raster<Pixel>& raster, png_uint_32 format, png_uint
 }
 
 template <typename Pixel>
-std::string encode_jpeg(const Raster<Pixel>& raster, TJPF format, TJSAMP sampling) {
+std::string encode_jpeg(const Raster<Pixel>& raster, TJPF format, TJSAMP sampling,
+                        std::size_t most_bytes) {
   const std::unique_ptr<void, decltype(&tjDestroy)> encoder(tjInitCompress(), &tjDestroy);
   auto size = tjBufSize(raster.width, raster.height, sampling);
   std::string bytes(size, '\0');
@@ -46,7 +47,7 @@ std::string encode_jpeg(const Raster<Pixel>& raster, TJPF format, TJSAMP samplin
       throw std::runtime_error(std::string("cannot encode a JPEG: ") +
                                tjGetErrorStr2(encoder.get()));
     }
-    if (size * kPixelsPerJpegByte <= raster.pixels.size() * sizeof(Pixel)) {
+    if (size * kPixelsPerJpegByte <= raster.pixels.size() * sizeof(Pixel) && size <= most_bytes) {
       break;
     }
   }
@@ -60,11 +61,11 @@ std::string to_png(const GreyRaster& raster) {
   return encode_png(raster, PNG_FORMAT_GRAY, PNG_IMAGE_FLAG_FAST);
 }
 std::string to_png(const ColourRaster& raster) { return encode_png(raster, PNG_FORMAT_RGB, 0); }
-std::string to_jpeg(const GreyRaster& raster) {
-  return encode_jpeg(raster, TJPF_GRAY, TJSAMP_GRAY);
+std::string to_jpeg(const GreyRaster& raster, std::size_t most_bytes) {
+  return encode_jpeg(raster, TJPF_GRAY, TJSAMP_GRAY, most_bytes);
 }
 std::string to_jpeg(const ColourRaster& raster) {
-  return encode_jpeg(raster, TJPF_RGB, TJSAMP_444);
+  return encode_jpeg(raster, TJPF_RGB, TJSAMP_444, SIZE_MAX);
 }
 
 GreyRaster grey_from_png(std::string_view bytes, int longest_side) {

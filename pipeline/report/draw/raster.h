@@ -38,7 +38,8 @@ inline void blend(Colour& pixel, const Colour& colour, int opacity) {
 // The bytes of an image file.
 std::string to_png(const GreyRaster& raster);
 std::string to_png(const ColourRaster& raster);
-std::string to_jpeg(const GreyRaster& raster);
+/// Its quality falls until it has no more than `most_bytes`, and two bits for each pixel.
+std::string to_jpeg(const GreyRaster& raster, std::size_t most_bytes = SIZE_MAX);
 std::string to_jpeg(const ColourRaster& raster);
 
 /// It has no pixels if the file is damaged, or has more than `longest_side` of them either way.

@@ -67,23 +67,29 @@ Eigen::AlignedBox3d framed(const Eigen::AlignedBox3d& anatomy) {
   return {anatomy.center() - half, anatomy.center() + half};
 }
 
-std::vector<float> sample(const Image& image, const Grid& grid, const Affine& pose) {
+std::vector<float> sample(const Image& image, const Grid& grid, const Mapping& pose) {
   std::vector<float> values(grid.voxel_count());
   const auto backend = open_backend({.kind = Device::Kind::cpu, .threads = 1});
   resample(*backend, image, grid, pose, Interpolation::linear, NAN, values);
   return values;
 }
 
-Slice cut(const Image& image, const Window& window, const Grid& grid, const Affine& pose) {
-  Slice slice(static_cast<int>(grid.size[0]), static_cast<int>(grid.size[1]));
-  slice.pixels = sample(image, grid, pose);
-  for (float& shade : slice.pixels) {
-    shade = window.shade(shade);
-  }
-  return slice;
+}  // namespace
+
+Raster<float> values_on(const Image& image, const Grid& grid, const Mapping& pose) {
+  Raster<float> values;
+  values.width = static_cast<int>(grid.size[0]);
+  values.height = static_cast<int>(grid.size[1]);
+  values.pixels = sample(image, grid, pose);
+  return values;
 }
 
-}  // namespace
+Slice shaded(Raster<float> values, const Window& window) {
+  for (float& value : values.pixels) {
+    value = window.shade(value);
+  }
+  return values;
+}
 
 Grid View::slice(const Plane& plane, int pixels, double depth) const {
   const double pixel_mm = box.sizes().maxCoeff() / pixels;
@@ -144,11 +150,11 @@ View SliceCutter::view(const std::optional<Affine>& moving_from_fixed) const {
 }
 
 Slice SliceCutter::fixed_slice(const Grid& grid) const {
-  return cut(fixed_, fixed_window_, grid, Affine::Identity());
+  return shaded(values_on(fixed_, grid), fixed_window_);
 }
 
-Slice SliceCutter::moving_slice(const Grid& grid, const Affine& pose) const {
-  return cut(moving_, moving_window_, grid, pose);
+Slice SliceCutter::moving_slice(const Grid& grid, const Mapping& pose) const {
+  return shaded(values_on(moving_, grid, pose), moving_window_);
 }
 
 GreyRaster SliceCutter::fixed_outline(const Slice& slice, const Grid& grid,
@@ -159,7 +165,7 @@ GreyRaster SliceCutter::fixed_outline(const Slice& slice, const Grid& grid,
   return outline(slice, std::clamp(blur_mm / grid.spacing_mm().x(), 1.0, 6.0));
 }
 
-ColourRaster SliceCutter::overlay(const View& view, const Plane& plane, const Affine& pose,
+ColourRaster SliceCutter::overlay(const View& view, const Plane& plane, const Mapping& pose,
                                   int pixels) const {
   const Grid grid = view.slice(plane, pixels);
   const GreyRaster lines = fixed_outline(fixed_slice(grid), grid, view);
@@ -172,11 +178,11 @@ ColourRaster SliceCutter::overlay(const View& view, const Plane& plane, const Af
   return picture;
 }
 
-ColourRaster SliceCutter::strip(const Affine& pose, int pixels) const {
-  return strip(view(pose), pose, pixels);
+ColourRaster SliceCutter::strip(const Mapping& pose, int pixels) const {
+  return strip(view(pose.trend()), pose, pixels);
 }
 
-ColourRaster SliceCutter::strip(const View& shown, const Affine& pose, int pixels) const {
+ColourRaster SliceCutter::strip(const View& shown, const Mapping& pose, int pixels) const {
   std::vector<ColourRaster> panels;
   int width = 0;
   int height = 0;

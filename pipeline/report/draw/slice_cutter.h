@@ -6,6 +6,7 @@
 
 #include "pipeline/report/draw/raster.h"
 #include "pipeline/report/draw/window.h"
+#include "pipeline/resample/mapping.h"
 
 namespace ninefold::report {
 
@@ -34,6 +35,10 @@ struct View {
 /// Shades from 0 to 1, and NaN outside the scan.
 using Slice = Raster<float>;
 
+/// The image's own values at `pose` of each pixel, and NaN outside it.
+Raster<float> values_on(const Image& image, const Grid& grid, const Mapping& pose = {});
+Slice shaded(Raster<float> values, const Window& window);
+
 /// Cuts pictures from a pair of scans, on the CPU: a few slices do not repay an upload. Each call
 /// works on the calling thread, and several threads may call at once.
 class SliceCutter {
@@ -43,16 +48,18 @@ class SliceCutter {
   /// Centred on the anatomy that both scans hold in this pose. If there is no such anatomy, or no
   /// pose, it is centred on the fixed scan's.
   [[nodiscard]] View view(const std::optional<Affine>& moving_from_fixed) const;
+  [[nodiscard]] const Window& fixed_window() const { return fixed_window_; }
+  [[nodiscard]] const Window& moving_window() const { return moving_window_; }
   [[nodiscard]] Slice fixed_slice(const Grid& grid) const;
-  [[nodiscard]] Slice moving_slice(const Grid& grid, const Affine& pose) const;
+  [[nodiscard]] Slice moving_slice(const Grid& grid, const Mapping& pose) const;
   [[nodiscard]] GreyRaster fixed_outline(const Slice& slice, const Grid& grid,
                                          const View& view) const;
   /// The view's middle slice of the moving scan, under the fixed scan's outline.
-  [[nodiscard]] ColourRaster overlay(const View& view, const Plane& plane, const Affine& pose,
+  [[nodiscard]] ColourRaster overlay(const View& view, const Plane& plane, const Mapping& pose,
                                      int pixels) const;
   /// The three planes' overlays side by side.
-  [[nodiscard]] ColourRaster strip(const Affine& pose, int pixels) const;
-  [[nodiscard]] ColourRaster strip(const View& shown, const Affine& pose, int pixels) const;
+  [[nodiscard]] ColourRaster strip(const Mapping& pose, int pixels) const;
+  [[nodiscard]] ColourRaster strip(const View& shown, const Mapping& pose, int pixels) const;
 
  private:
   Image fixed_;

@@ -51,7 +51,7 @@ Window window_for(const Image& image) {
     return {};
   }
   if (looks_like_ct(sample)) {
-    return {.black = -200, .white = 300, .gamma = 1, .foreground = -400};
+    return {.black = -200, .white = 300, .gamma = 1, .foreground = -400, .is_hounsfield = true};
   }
   const float black = quantile(sample, 0.02);
   const float ceiling = quantile(sample, 0.99);

@@ -10,6 +10,7 @@ struct Window {
   float white = 1;
   float gamma = 1;       ///< Brings typical tissue to mid-grey, even beside hot spots.
   float foreground = 0;  ///< Anatomy lies above this value.
+  bool is_hounsfield = false;
 
   /// From 0 to 1. NaN stays NaN.
   [[nodiscard]] float shade(float value) const;

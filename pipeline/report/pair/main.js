@@ -3,8 +3,10 @@
 const data = JSON.parse(byId("data").textContent);
 showVerdict(data);
 showParameters(data);
+showDirections(data);
 showShifts(data);
 showRivals(data);
 showLandscape(data);
 showDetails(data);
-await showViewer(data);
+byId("print").addEventListener("click", () => print());
+await showViewer(data.viewer);

@@ -4,39 +4,19 @@
 #include <tbb/parallel_invoke.h>
 #include <tbb/task_arena.h>
 
-#include <algorithm>
 #include <cmath>
 
 #include "pipeline/report/draw/slice_cutter.h"
 #include "pipeline/report/html.h"
 #include "pipeline/report/json.h"
 #include "pipeline/report/pair/cloud.h"
+#include "pipeline/report/pair/viewer.h"
 #include "pipeline/report/privacy.h"
 
 namespace ninefold::report {
 namespace {
 
-constexpr int kSlices = 5;
-constexpr int kSlicePixels = 384;
 constexpr int kPosePixels = 168;
-
-/// Null for a slice that holds nothing to see.
-Json picture(const Slice& slice) {
-  return std::ranges::any_of(slice.pixels, [](float shade) { return shade > 0.1F; })
-             ? Json(data_url("image/jpeg", to_jpeg(to_grey(slice))))
-             : Json();
-}
-
-Json slice_data(const Record& record, const SliceCutter& cutter, const View& view,
-                const Plane& plane, double depth) {
-  const Grid grid = view.slice(plane, kSlicePixels, depth);
-  const Grid small = view.slice(plane, kSlicePixels / 2, depth);
-  const Slice fixed = cutter.fixed_slice(grid);
-  return {{"fixed", picture(fixed)},
-          {"outline", data_url("image/png", to_png(cutter.fixed_outline(fixed, grid, view)))},
-          {"before", picture(cutter.moving_slice(small, record.options.model.start))},
-          {"after", picture(cutter.moving_slice(grid, record.result.moving_from_fixed))}};
-}
 
 /// Whole multiples of a unit are short as text, and fine enough for a plot.
 Json cloud_data(const std::vector<Landscape::Node>& all, const Landscape& landscape,
@@ -68,26 +48,6 @@ Json landscape_data(const Landscape& landscape) {
           {"profiles", profiles}};
 }
 
-Json plane_data(const Record& record, const SliceCutter& cutter, const View& view,
-                const Plane& plane) {
-  std::vector<Json> slices(kSlices);
-  tbb::parallel_for(0, kSlices, [&](int n) {
-    slices[n] = slice_data(record, cutter, view, plane, n / (kSlices - 1.0));
-  });
-  const Grid grid = view.slice(plane, kSlicePixels);
-  return {{"name", plane.name},     {"letters", plane.letters},          {"width", grid.size[0]},
-          {"height", grid.size[1]}, {"pixel_mm", grid.spacing_mm().x()}, {"slices", slices}};
-}
-
-Json viewer_data(const Record& record, const SliceCutter& cutter) {
-  const View view = cutter.view(record.result.moving_from_fixed);
-  std::vector<Json> planes(kPlanes.size());
-  tbb::parallel_for(std::size_t{0}, planes.size(), [&](std::size_t n) {
-    planes[n] = plane_data(record, cutter, view, kPlanes[n]);
-  });
-  return planes;
-}
-
 /// The answer's picture, then each rival's.
 Json pose_data(const Result& result, const SliceCutter& cutter) {
   std::vector<std::string> poses(1 + result.rivals.size());
@@ -101,11 +61,11 @@ Json pose_data(const Result& result, const SliceCutter& cutter) {
 Json page_data(const Record& record) {
   const Result& result = record.result;
   const SliceCutter cutter(record.fixed.image, record.moving.image);
-  Json planes;
+  Json viewer;
   Json poses;
   Json landscape;
   tbb::parallel_invoke(
-      [&] { planes = viewer_data(record, cutter); }, [&] { poses = pose_data(result, cutter); },
+      [&] { viewer = viewer_data(record, cutter); }, [&] { poses = pose_data(result, cutter); },
       [&] { landscape = result.landscape ? landscape_data(*result.landscape) : Json(); });
   Json parameters = Json::array();
   for (const auto& [name, values, unit] : parameter_rows(record)) {
@@ -113,11 +73,13 @@ Json page_data(const Record& record) {
   }
   const Record shown = renamed(record, page_name);
   return {{"result", describe(shown)},
+          {"title", record.title},
           {"options", option_entries(shown.settings)},
           {"parameters", parameters},
-          {"outline_colour", kOutlineColour},
+          {"knows_sides",
+           !record.fixed.is_orientation_guessed && !record.moving.is_orientation_guessed},
           {"landscape", landscape},
-          {"planes", planes},
+          {"viewer", viewer},
           {"poses", poses}};
 }
 

@@ -29,6 +29,9 @@ struct ParameterRow {
 /// Rotation, translation, scale and any fitted shear, rounded for a person to read.
 std::vector<ParameterRow> parameter_rows(const Record& record);
 
+/// The size of a result's warp, on one line.
+std::string warp_text(const Record& record);
+
 /// A few lines for a terminal: the verdict and why, the numbers, the rival, the device and the
 /// time.
 std::string summary_text(const Record& record);

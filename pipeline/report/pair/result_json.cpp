@@ -40,10 +40,23 @@ Json grid_summary(const GridSummary& grid) {
   return {{"axes", axes}, {"samples", grid.samples}, {"candidates", grid.candidates}};
 }
 
+Json warp_figures(const std::optional<WarpFit>& warp) {
+  if (!warp) {
+    return {};
+  }
+  return {{"rms_mm", warp->rms_mm},
+          {"max_mm", warp->max_mm},
+          {"min_jacobian", warp->min_jacobian},
+          {"inverse_error_mm", warp->inverse_error_mm},
+          {"stiffness", warp->stiffness},
+          {"misfit_mm", or_null(warp->misfit_mm)}};
+}
+
 Json input(const Input& scan) {
   const Grid& grid = scan.image.grid();
   return {{"path", text_or_null(scan.path)},
           {"format", text_or_null(scan.format)},
+          {"modality", text_or_null(scan.modality)},
           {"size", grid.size},
           {"spacing_mm", triple(grid.spacing_mm())},
           {"lps_from_index", matrix_rows(grid.world_from_index)},
@@ -78,6 +91,7 @@ Json describe(const Record& record) {
           {"misfit_mm", or_null(result.misfit_mm)},
           {"uncertainty_mm", or_null(result.uncertainty_mm)},
           {"region_moved_mm", or_null(result.region_moved_mm)},
+          {"warp", warp_figures(result.warp)},
           {"rivals", rivals(record)},
           {"grid", grid_summary(result.grid)},
           {"device", result.device},

@@ -20,21 +20,37 @@ const MODELS = {
   12: "affine, 12 degrees of freedom",
 };
 
-const nameOf = (input) => input.path ?? "an image in memory";
+/** A folder's name is withheld, since it is often a patient's. */
+function nameOf({ path, modality, format }) {
+  if (path === "FOLDER") return modality ?? `${format} series`;
+  return path ?? "an image in memory";
+}
 
 /** Each stage has a measure of its own, so the page gives every score as a share of the best. */
 const percent = (score, best) => (best > 0 ? `${Math.round((100 * score) / best)} %` : "");
 
-function showVerdict({ result }) {
+function showVerdict({ result, title }) {
   const { fixed, moving } = result.inputs;
-  showHeading(result, nameOf(moving), MEANINGS[result.verdict]);
-  byId("pair").append(html("bdi", {}, nameOf(moving)), " moved onto ", html("bdi", {}, nameOf(fixed)));
+  const names = [html("bdi", {}, nameOf(moving)), " moved onto ", html("bdi", {}, nameOf(fixed))];
+  showHeading(result, title || nameOf(moving), MEANINGS[result.verdict]);
+  byId("title").append(...(title ? [title] : names));
+  document.documentElement.style.setProperty("--title", `"${CSS.escape(byId("title").textContent)}"`);
+  byId("pair").append(...(title ? [...names, ". "] : []), modelSentence(result));
 }
 
-function showParameters({ result, parameters }) {
+function modelSentence({ options, warp, inputs }) {
+  const model = MODELS[options.dof].split(",")[0];
+  const hasRegion = inputs.fixed.region || options.region_box_mm;
+  return `The fit is ${model}${hasRegion ? ", refined on a region" : ""}${warp ? ", and then a warp" : ""}.`;
+}
+
+function showParameters({ result, parameters, knows_sides }) {
   const row = ({ name, values, unit }) => {
-    const held = (axis) => (name === "scale" && result.scale_held[axis] ? [html("small", {}, "held")] : []);
-    const cells = values.map((value, axis) => html("td", {}, value, ...held(axis)));
+    const remark = (axis) => {
+      if (name === "scale") return result.scale_held[axis] ? "held" : "";
+      return knows_sides ? directionOf(name, axis, Number(values[axis])) : "";
+    };
+    const cells = values.map((value, axis) => html("td", {}, value, html("small", {}, remark(axis))));
     return html("tr", {}, html("th", { scope: "row" }, unit ? `${name}, ${unit}` : name), ...cells);
   };
   const head = html("tr", {}, html("td"), ...[..."xyz"].map((axis) => html("th", {}, axis)));
@@ -75,7 +91,7 @@ function showRivals({ result, poses }) {
   byId("poses").append(answer, ...cards);
 }
 
-function methodsSentence({ version, options, grid, metric }) {
+function methodsSentence({ version, options, grid, metric, warp }) {
   const steps = [];
   if (grid.candidates > 0) {
     steps.push(`an exhaustive search of ${count(grid.candidates)} candidate poses`);
@@ -85,15 +101,18 @@ function methodsSentence({ version, options, grid, metric }) {
     steps.push(`local refinement${options.local ? ` of ${start}` : ""}`);
   }
   const picked = options.pick ? " An alternative to the best-scoring pose was selected." : "";
+  const along = options.warp_along ? ", along one axis of the moving image" : "";
+  const warped = warp ? ` A smooth, invertible deformation was then fitted${along}.` : "";
   return (
     `Images were registered with Ninefold ${version} (${MODELS[options.dof]}) by ` +
-    `${steps.join(" followed by ")}, with ${METRICS[metric]} as the final similarity measure.${picked}`
+    `${steps.join(" followed by ")}, with ${METRICS[metric]} as the final similarity measure.${picked}${warped}`
   );
 }
 
 function inputEntries([role, input]) {
   return [
     [html("b", {}, role), nameOf(input)],
+    ["modality", input.modality],
     ["format", input.format],
     ...gridEntries(input),
     ["mask", input.mask],

@@ -37,12 +37,18 @@ function shiftPlot(cells, { axes: [across, along], up, letters }) {
   );
 }
 
-function showShifts({ result: { local_shifts, misfit_mm, uncertainty_mm, region_moved_mm } }) {
+function showShifts({ result: { local_shifts, misfit_mm, uncertainty_mm, region_moved_mm, warp } }) {
+  const left = warp?.misfit_mm ?? null;
+  const afterWarp = left === null ? "" : ` before the warp, and ${brief(left, 2)} mm after it`;
   const figures = [
     uncertainty_mm !== null && `The pose is uncertain by about ${brief(uncertainty_mm, 2)} mm.`,
-    misfit_mm !== null && `Local anatomy lies ${brief(misfit_mm, 2)} mm from its match.`,
+    misfit_mm !== null && `Local anatomy lies ${brief(misfit_mm, 2)} mm from its match${afterWarp}.`,
     region_moved_mm !== null &&
       `The region moved ${brief(region_moved_mm, 2)} mm from where the whole scans put it.`,
+    warp &&
+      `The warp moves the anatomy by ${brief(warp.rms_mm, 2)} mm (RMS), and at most by ${brief(warp.max_mm, 2)} mm. ` +
+        `Its least Jacobian is ${brief(warp.min_jacobian, 2)}, and its inverse returns to within ` +
+        `${brief(warp.inverse_error_mm, 1)} mm (RMS).`,
   ];
   byId("millimetres").textContent = figures.filter(Boolean).join(" ");
   byId("local").hidden = local_shifts.length === 0;

@@ -68,8 +68,9 @@ std::string snapshot_png(const Record& record) {
                  kVerdictColours.at(static_cast<int>(result.verdict)));
   lettering.draw(picture, numbers, numbers_left, 36, kTextSize, kDim);
   int top = kHeadHeight;
-  for (const auto& [label, pose] : {std::pair("Before", record.options.model.start),
-                                    std::pair("After", result.moving_from_fixed)}) {
+  for (const auto& [label, pose] :
+       {std::pair("Before", Mapping(record.options.model.start)),
+        std::pair(result.warp ? "Warped" : "After", mapping_of(result))}) {
     lettering.draw(picture, label, kMargin, top + row_height / 2 + 6, 18, kBright);
     int left = kLabelWidth;
     for (const Plane& plane : kPlanes) {
@@ -82,7 +83,11 @@ std::string snapshot_png(const Record& record) {
   }
   const int end =
       lettering.draw(picture, "Grey: the moving scan.   ", kMargin, top + 20, kTextSize, kDim);
-  lettering.draw(picture, "Lines: the fixed scan.", end, top + 20, kTextSize, kOutlineColour);
+  const int last = lettering.draw(picture, "Lines: the fixed scan.   ", end, top + 20, kTextSize,
+                                  kOutlineColour);
+  if (result.warp) {
+    lettering.draw(picture, "Warp: " + warp_text(record) + '.', last, top + 20, kTextSize, kDim);
+  }
   return to_png(picture);
 }
 

@@ -50,6 +50,12 @@ std::vector<ParameterRow> parameter_rows(const Record& record) {
   return rows;
 }
 
+std::string warp_text(const Record& record) {
+  const WarpFit& warp = record.result.warp.value();
+  return formatted("{1:.{0}f} mm RMS, at most {2:.{0}f} mm, least Jacobian {3:.2f}",
+                   length_decimals(record), warp.rms_mm, warp.max_mm, warp.min_jacobian);
+}
+
 std::string summary_text(const Record& record) {
   const Result& result = record.result;
   std::string text;
@@ -62,6 +68,13 @@ std::string summary_text(const Record& record) {
     if (length) {
       text += line(label, formatted("{:.{}f} mm", *length, length_decimals(record)));
     }
+  }
+  if (result.warp) {
+    text += line("warp", warp_text(record));
+  }
+  if (result.warp && result.warp->misfit_mm) {
+    text += line("misfit left",
+                 formatted("{:.{}f} mm", *result.warp->misfit_mm, length_decimals(record)));
   }
   return summary_around(result, text + line("best rival", rival_line(record)));
 }

@@ -20,6 +20,7 @@ struct RegisterJob {
   std::optional<std::string> init;  ///< A transform file, which replaces `options.model.start`.
   Options options;
   report::Settings settings;
+  std::string title = {};  ///< Of its report.
 };
 
 struct ComputedJob {
@@ -47,7 +48,7 @@ io::StoredImage resampled_scan(Backend& backend, const ComputedJob& computed);
 /// Writes the outputs side by side, for the caller to commit.
 void write_job(ComputedJob& computed, JobFrame& frame);
 
-ComputedJob run_job(const RegisterJob& job, const Outputs& outputs, Devices& devices,
+ComputedJob run_job(const RegisterJob& job, Outputs outputs, Devices& devices,
                     const Monitor& monitor = {});
 
 }  // namespace ninefold::jobs

@@ -1,4 +1,4 @@
-#include "pipeline/jobs/register_job.h"
+#include "pipeline/jobs/register/register_job.h"
 
 #include <tbb/task_arena.h>
 
@@ -10,8 +10,9 @@
 #include "pipeline/apply/resampler.h"
 #include "pipeline/io/base/refuse.h"
 #include "pipeline/io/image/fitness_file.h"
-#include "pipeline/io/transform/transform_file.h"
+#include "pipeline/io/transform/result_file.h"
 #include "pipeline/jobs/dicom_steps.h"
+#include "pipeline/jobs/register/transform_outputs.h"
 #include "pipeline/report/pair/pair.h"
 
 namespace ninefold::jobs {
@@ -19,6 +20,8 @@ namespace {
 
 constexpr auto kRegisterOutputs = std::to_array<OutputKind>({
     {"transform", "transform.tfm", "transform", OutputKind::usual, "itk:"},
+    {"warp", io::kWarpFile, "", OutputKind::warp},
+    {"inverse-warp", io::kInverseWarpFile, "", OutputKind::warp},
     {"image", "resampled.nii.gz", "image"},
     // Each is written if ITK would misplace that scan's own file.
     {"fixed_copy", "fixed_for_itk.nii.gz", "image"},
@@ -27,6 +30,7 @@ constexpr auto kRegisterOutputs = std::to_array<OutputKind>({
     {"report", "report.html", "report"},
     {"snapshot", "snapshot.png", "snapshot", OutputKind::extra},
     {"fitness", "fitness.nrrd", "fitness", OutputKind::extra},
+    {"jacobian", "jacobian.nii.gz", "jacobian", OutputKind::extra},
     {"transform", "transform.tfm", "tfm", OutputKind::format, "itk:"},
     {"transform", "transform.itk.mat", "itk", OutputKind::format, "itk:"},
     {"transform", "transform.h5", "h5", OutputKind::format, "itk:"},
@@ -78,8 +82,8 @@ void add_copy(Backend& backend, const LoadedScan& scan, const Paths& paths, Comp
   if (paths.empty() || differs == scan.header.warnings.end()) {
     return;
   }
-  const io::StoredImage copy = resampled_frame(backend, scan.with_gaps, scan.header,
-                                               as_all_tools_place(scan.header), Affine::Identity());
+  const io::StoredImage copy =
+      resampled_frame(backend, scan.with_gaps, scan.header, as_all_tools_place(scan.header), {});
   for (const auto& path : paths) {
     computed.image_files.emplace_back(path, copy);
   }
@@ -103,9 +107,7 @@ io::ImagePair ComputedJob::images() const {
 
 void check_job(const RegisterJob& job, JobFrame& frame) {
   validate(options_for(job, frame));
-  for (const auto& name : frame.paths("transform")) {
-    io::check_transform_name(name.string());
-  }
+  check_transform_outputs(frame, job.options);
   for (const auto& path : frame.paths("image")) {
     io::check_image_name(path);
     refuse_foreign_tables(path);
@@ -127,7 +129,8 @@ ComputedJob compute_job(const RegisterJob& job, JobFrame& frame, Backend& backen
                         describe_input(moving.loaded),
                         options_for(job, frame),
                         {},
-                        job.settings},
+                        job.settings,
+                        job.title},
                        fixed.loaded.header,
                        moving.loaded.header,
                        moving.loaded.with_gaps};
@@ -137,13 +140,14 @@ ComputedJob compute_job(const RegisterJob& job, JobFrame& frame, Backend& backen
   std::vector<Note> output_warnings;
   for (const auto& path : frame.paths("image")) {
     io::check_image_name(path, computed.fixed_header.grid);
+    if (job.options.warp) {
+      check_warped_series(path, computed.moving_header);
+    }
     if (auto note = check_registered_series(path, computed.fixed_header, computed.moving_header)) {
       output_warnings.push_back(*note);
     }
   }
-  for (const auto& name : frame.paths("transform")) {
-    io::check_transform_name(name.string(), computed.images());
-  }
+  check_transform_outputs(frame, computed);
   if (job.init) {
     record.options.model.start = io::read_transform(*job.init, computed.images()).moving_from_fixed;
   }
@@ -181,7 +185,7 @@ io::StoredImage resampled_scan(Backend& backend, const ComputedJob& computed) {
   const Result& result = computed.record.result;
   io::StoredImage image =
       resampled_frame(backend, computed.moving_with_gaps, computed.moving_header,
-                      computed.fixed_header, result.moving_from_fixed);
+                      computed.fixed_header, mapping_of(result));
   image.header.derivation->standing.verdict = result.verdict;
   return image;
 }
@@ -215,10 +219,8 @@ void write_job(ComputedJob& computed, JobFrame& frame) {
   if (frame.wants("snapshot")) {
     add_writer([&] { frame.write("snapshot", report::snapshot_png(record)); });
   }
-  for (const auto& name : frame.paths("transform")) {
-    io::write_transform(name.string(), record.result.moving_from_fixed, computed.images(),
-                        frame.files());
-  }
+  std::ranges::for_each(field_writers(computed, frame), add_writer);
+  write_matrices(computed, frame);
   std::ranges::for_each(writers, &std::future<void>::get);
   computed.image_files.clear();
   frame.time("write");
@@ -227,8 +229,11 @@ void write_job(ComputedJob& computed, JobFrame& frame) {
   computed.json = frame.write_json(report::result_json(record));
 }
 
-ComputedJob run_job(const RegisterJob& job, const Outputs& outputs, Devices& devices,
+ComputedJob run_job(const RegisterJob& job, Outputs outputs, Devices& devices,
                     const Monitor& monitor) {
+  if (job.options.warp) {
+    outputs.more_files = kRegister.files_that(OutputKind::warp);
+  }
   JobFrame frame(kRegister, outputs, devices, monitor);
   check_job(job, frame);
   auto fixed_file = start(devices.threads(), [&] { return load_scan(job.fixed); });
