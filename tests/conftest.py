@@ -14,6 +14,7 @@ import pytest
 from nibabel.affines import apply_affine, from_matvec
 from nilearn.datasets import MNI152_FILE_PATH
 from playwright.sync_api import sync_playwright
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -130,6 +131,30 @@ def brains(tmp_path_factory):
     brain = nb.load(MNI152_FILE_PATH).slicer[::3, ::4, ::3]
     voxels = np.asarray(brain.dataobj).astype("i2")
     return misplaced_pair(tmp_path_factory.mktemp("brains"), voxels, brain.affine, (1.1, 0.93, 1))
+
+
+@dataclass
+class BentPair(Pair):
+    """`truth` follows a bend of the fixed scan's points."""
+
+    @staticmethod
+    def bend(lps):
+        return lps + 3 * np.sin(np.roll(lps, 1, axis=-1) / 25)
+
+    def matches(self, lps):
+        return apply_affine(self.truth, self.bend(lps))
+
+
+@pytest.fixture(scope="session")
+def bent(brains, tmp_path_factory):
+    """The same brains, with the fixed one bent by waves of 3 mm."""
+    pair = BentPair(tmp_path_factory.mktemp("bent") / "bent.nii.gz", brains.moving, brains.truth)
+    brain = nb.load(brains.fixed)
+    lps = np.diag([-1, -1, 1, 1]) @ brain.affine
+    points = pair.bend(apply_affine(lps, np.indices(brain.shape).T))
+    voxels = ndimage.map_coordinates(brain.get_fdata(), apply_affine(np.linalg.inv(lps), points).T)
+    nb.Nifti1Image(voxels.clip(0).astype("f4"), brain.affine).to_filename(pair.fixed)
+    return pair
 
 
 @pytest.fixture(scope="session")

@@ -15,12 +15,13 @@ from pathlib import Path
 
 from ceilings import Figure, cpu_ceilings, gpu_ceilings
 
-PARTS = ("kernels", "call", "process", "batch", "series", "peers")
+PARTS = ("kernels", "call", "process", "batch", "series", "peers", "warp")
 # On an H100, for a 1 mm pair. Times are upper bounds and rates are lower bounds.
 GPU_TARGETS = {
     "grid, thorough": 590,
     "direct grid, correlation": 350,
     "library call": 15,
+    "call with a warp": 60,
     "whole process": 460,
     "batch, transforms only": 80,
     "batch, all outputs": 30,
@@ -64,12 +65,14 @@ def timed(command: Sequence[str | Path]) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
 
 
-def whole_process(args: argparse.Namespace, work: Path) -> Iterator[Figure]:
+def whole_process(args: argparse.Namespace, work: Path, *, warps: bool = False) -> Iterator[Figure]:
     outputs = ["--out-transform", work / "out.tfm", "--out-image", work / "out.nii.gz"]
+    if warps:
+        outputs += ["--warp", "--out-warp", work / "warp.nii.gz"]
     command = [args.programs / "ninefold", "register", *args.pair, *outputs, "--quiet"]
     times, peaks = zip(*(timed([*command, "--device", args.device]) for _ in range(5)))
-    yield "whole process", 1e3 * statistics.median(times), "ms"
-    yield "host memory", max(peaks), "MB"
+    yield "process with a warp" if warps else "whole process", 1e3 * statistics.median(times), "ms"
+    yield "memory with a warp" if warps else "host memory", max(peaks), "MB"
 
 
 def batches(args: argparse.Namespace, work: Path) -> Iterator[Figure]:
@@ -96,14 +99,28 @@ def series_files(args: argparse.Namespace, work: Path) -> Iterator[Figure]:
     return time_series(args.programs / "ninefold", args.device, args.pair[0], args.frames, work)
 
 
+def scans_to_race(args: argparse.Namespace) -> list[Path]:
+    scans = sorted(args.scans.glob("*.nii*")) if args.scans else args.pair[:1]
+    return [scans[case % len(scans)] for case in range(args.cases)]
+
+
+def race_warps(args: argparse.Namespace, work: Path) -> None:
+    from warps import bend, race, warping_tools
+
+    cases = [
+        bend(scan, work / str(seed), seed, args.pitch)
+        for seed, scan in enumerate(scans_to_race(args))
+    ]
+    race(warping_tools(args.programs / "ninefold", args.device), cases)
+
+
 def race(args: argparse.Namespace, work: Path) -> Iterator[Standing]:
     from cases import make_case
     from contestants import installed_peers, ninefold
 
-    scans = sorted(args.scans.glob("*.nii*")) if args.scans else args.pair[:1]
     cases = [
-        make_case(scans[seed % len(scans)], work / str(seed), seed, args.pitch, is_near=args.near)
-        for seed in range(args.cases)
+        make_case(scan, work / str(seed), seed, args.pitch, is_near=args.near)
+        for seed, scan in enumerate(scans_to_race(args))
     ]
     tools = {"Ninefold": ninefold(args.programs / "ninefold", args.device)} | installed_peers(
         args.device, is_near=args.near
@@ -175,6 +192,10 @@ def main() -> None:
     if "process" in args.parts:  # First, since a child's peak memory starts from its parent's.
         with tempfile.TemporaryDirectory() as work:
             show(whole_process(args, Path(work)), args.device)
+    if "warp" in args.parts:
+        with tempfile.TemporaryDirectory() as work:
+            show(whole_process(args, Path(work), warps=True), args.device)
+        show(in_process(args, "warp"), args.device)
     if "batch" in args.parts:
         with tempfile.TemporaryDirectory() as work:
             show(batches(args, Path(work)), args.device)
@@ -197,6 +218,9 @@ def main() -> None:
             standings = list(race(args, Path(work)))
         if args.chart:
             draw_chart(standings, args.chart)
+    if "warp" in args.parts:
+        with tempfile.TemporaryDirectory() as work:
+            race_warps(args, Path(work))
 
 
 if __name__ == "__main__":

@@ -13,21 +13,23 @@ namespace ninefold::bench {
 namespace {
 
 /// The public call, from volumes in host memory to a result, on a warm engine.
-void time_library_call(const Engine& engine, const Scan& fixed, const Scan& moving) {
+void time_library_call(const Engine& engine, const Scan& fixed, const Scan& moving,
+                       const Options& options = {}) {
+  const std::string name = options.warp ? "call with a warp" : "library call";
   std::map<std::string, std::vector<double>> stages;
   const double whole = median_seconds([&] {
     Result result;
-    double rest = seconds_for([&] { result = engine.align(fixed, moving); });
+    double rest = seconds_for([&] { result = engine.align(fixed, moving, options); });
     for (const StageTime& time : result.seconds) {
       stages[time.stage].push_back(time.seconds);
       rest -= time.seconds;
     }
     stages["prepare"].push_back(rest);
   });
-  report("library call", 1e3 * whole, "ms");
+  report(name, 1e3 * whole, "ms");
   for (auto& [stage, times] : stages) {
     times.erase(times.begin());
-    report("library call: " + stage, times.empty() ? 0 : 1e3 * median(times), "ms");
+    report(name + ": " + stage, times.empty() ? 0 : 1e3 * median(times), "ms");
   }
 }
 
@@ -44,6 +46,8 @@ void run(std::span<char*> words) {
   for (const std::string_view part : words.subspan(4)) {
     if (part == "call") {
       time_library_call(Engine(device), fixed, moving);
+    } else if (part == "warp") {
+      time_library_call(Engine(device), fixed, moving, {{}, {}, WarpOptions()});
     } else if (part == "grid") {
       time_grid(*backend, *prepare(*backend, fixed), *prepare(*backend, moving), Effort::normal);
       if (on_gpu) {
@@ -70,7 +74,7 @@ int main(int argc, char** argv) {
   try {
     if (argc < 6) {
       throw std::invalid_argument(
-          "usage: cpu|cuda THREADS|0 FIXED MOVING [call] [grid] [kernels] [series]");
+          "usage: cpu|cuda THREADS|0 FIXED MOVING [call] [warp] [grid] [kernels] [series]");
     }
     ninefold::bench::run(std::span(argv, argc).subspan(1));
     return 0;

@@ -83,7 +83,8 @@ Command apply_command() {
              {"reference", "IMAGE", "The image whose grid the result takes.", 'r'},
              voxel_size_option(),
              {"transform", "FILE",
-              "A matrix or a warp. May be repeated; the one nearest the reference comes first. The "
+              "A matrix, a warp, or the folder that register wrote. May be repeated; the one "
+              "nearest the reference comes first. The "
               "transforms.tfm of realign moves each frame by its own, and alone needs no "
               "--reference. The word identity stands for no motion, as between two "
               "DICOM frames of reference that you know to be one.",

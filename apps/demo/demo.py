@@ -27,6 +27,7 @@ ROTATION_DEG = (65.0, -30.0, 130.0)
 TRANSLATION_MM = (18.0, -22.0, 12.0)
 SCALE = (1.12, 0.9, 1.05)
 MOVING_SPACING_MM = (1.2, 1.2, 1.6)
+BEND_MM, WAVE_MM = 4.0, 130.0
 
 
 def true_pose(centre: Array) -> Array:
@@ -48,9 +49,25 @@ def misplace(voxels: Array, lps: Array, pose: Array, anatomy: Array) -> nb.Nifti
     return nb.Nifti1Image(noisy.round().astype(np.int16), LPS_FROM_RAS @ grid)
 
 
-def rms_distance(a: Array, b: Array, points: Array) -> float:
-    offsets = apply_affine(a, points) - apply_affine(b, points)
-    return float(np.sqrt(np.mean(np.sum(offsets**2, axis=1))))
+def bend(points: Array) -> Array:
+    """Along each axis by a wave that runs along the next."""
+    return np.asarray(points + BEND_MM * np.sin(2 * np.pi * np.roll(points, 1, axis=-1) / WAVE_MM))
+
+
+def bent(voxels: Array, lps: Array) -> Array:
+    """It shows at each point what `voxels` show where `bend` takes that."""
+    planes = []
+    for plane in range(len(voxels)):
+        indices = np.moveaxis(
+            np.mgrid[plane : plane + 1, : voxels.shape[1], : voxels.shape[2]], 0, -1
+        )
+        sources = apply_affine(np.linalg.inv(lps), bend(apply_affine(lps, indices)))
+        planes.append(ndimage.map_coordinates(voxels, np.moveaxis(sources, -1, 0), order=1))
+    return np.concatenate(planes)
+
+
+def rms_distance(a: Array, b: Array) -> float:
+    return float(np.sqrt(np.mean(np.sum((a - b) ** 2, axis=1))))
 
 
 def main() -> int:
@@ -62,29 +79,43 @@ def main() -> int:
     )
     parser.add_argument("--folder", type=Path, default=ROOT / "build/demo")
     parser.add_argument("--program", type=Path, default=ROOT / "build/bin/ninefold")
+    parser.add_argument("--warp", action="store_true", help="bend the scan too, and find the warp")
     arguments, options = parser.parse_known_args()
     folder = arguments.folder
     folder.mkdir(parents=True, exist_ok=True)
 
     template = nb.Nifti1Image.from_filename(MNI152_FILE_PATH)
     voxels, lps = np.asarray(template.dataobj, np.float64), LPS_FROM_RAS @ template.affine
-    anatomy = apply_affine(lps, 4 * np.argwhere(voxels[::4, ::4, ::4] > 0))
+    inside = 4 * np.argwhere(voxels[::4, ::4, ::4] > 0)
+    anatomy = apply_affine(lps, inside)
     truth = true_pose(apply_affine(lps, (np.array(voxels.shape) - 1) / 2))
-    template.to_filename(folder / "fixed.nii.gz")
+    fixed = bent(voxels, lps).round() if arguments.warp else voxels
+    nb.Nifti1Image(fixed.astype(np.uint8), template.affine, template.header).to_filename(
+        folder / "fixed.nii.gz"
+    )
     misplace(voxels, lps, truth, anatomy).to_filename(folder / "moving.nii.gz")
 
     command = ["register", "fixed.nii.gz", "moving.nii.gz", "-o", "aligned"]
-    command += ["--out-snapshot", "snapshot.png", *options]
+    command += ["--out-snapshot", "snapshot.png", *["--warp"] * arguments.warp, *options]
     print(f"\nA real brain, turned by {ROTATION_DEG} degrees, shifted by {TRANSLATION_MM} mm")
-    print(f"and stretched by {SCALE}.\n\n$ ninefold {' '.join(command)}", flush=True)
+    bending = f", and bent by waves of {BEND_MM:g} mm" if arguments.warp else ""
+    print(f"and stretched by {SCALE}{bending}.\n\n$ ninefold {' '.join(command)}", flush=True)
     done = subprocess.run([arguments.program.resolve(), *command], cwd=folder, check=False)
     if done.returncode != 0:
         return done.returncode
 
     result = json.loads((folder / "aligned/result.json").read_text())
-    before = rms_distance(np.eye(4), truth, anatomy)
-    after = rms_distance(np.array(result["moving_from_fixed_lps"]), truth, anatomy)
+    linear = np.array(result["moving_from_fixed_lps"])
+    matches, shifts = apply_affine(truth, bend(anatomy) if arguments.warp else anatomy), 0 * anatomy
+    if result["warp"]:
+        field = nb.Nifti1Image.from_filename(folder / "aligned/warp.nii.gz")
+        shifts = np.asarray(field.dataobj)[(*inside.T, 0)]
+    before = rms_distance(anatomy, matches)
+    after = rms_distance(apply_affine(linear, anatomy + shifts), matches)
     print(f"\nThe brain was {before:.0f} mm out of place. The answer is {after:.3f} mm off (RMS).")
+    if result["warp"]:
+        linear_mm = rms_distance(apply_affine(linear, anatomy), matches)
+        print(f"Without its warp it would be {linear_mm:.3f} mm off.")
     print(f"See for yourself: {folder / 'aligned/report.html'}")
     return 0
 

@@ -117,11 +117,10 @@ void read_stiffness(const Value& value, RegisterJob& job) {
     throw InputError("--stiffness has no effect without --warp. Add that, or leave it out.");
   }
   if (value.text() != "auto") {
-    const auto number = io::to_number(value.text());
-    if (!(number > 0)) {
-      value.refuse("auto or a number above 0");
+    if (!io::to_number(value.text())) {
+      value.refuse("auto or a number");
     }
-    job.options.warp->stiffness = value.positive_number();
+    job.options.warp->stiffness = value.number();
   }
 }
 
@@ -236,7 +235,8 @@ const OptionRows<RegisterJob>& register_rows() {
            return Json{{"warp_along", along ? Json(kAxisNames.at(*along)) : Json()}};
          }},
         {{"stiffness", "auto|NUMBER",
-          "How smooth the warp is: above 0, and the larger the smoother. Default: auto, which "
+          "How smooth the warp is: from 0.5 to 100, and the larger the smoother. Default: auto, "
+          "which "
           "chooses from the scans."},
          read_stiffness,
          [](const Job& job) {

@@ -137,11 +137,16 @@ FramePoses product(const FramePoses& outer, const FramePoses& inner) {
   return poses;
 }
 
-/// For a chain that holds no warp.
-void warn_of_lost_warps(const Chain& chain, Inputs& inputs) {
-  for (const Link& link : chain.links) {
-    const std::filesystem::path path = io::transform_path(link.name);
-    if (!link.matrix && !path.empty() &&
+/// Of each matrix that was found with a warp, and has no field beside it in the chain.
+void warn_of_lost_warps(const std::vector<Link>& links, Inputs& inputs) {
+  const auto is_field = [](const Link& link) { return link.warp || io::names_field(link.name); };
+  for (auto link = links.begin(); link != links.end(); ++link) {
+    const bool is_matrix_file =
+        !link->matrix && !link->name.empty() && !io::names_result(link->name);
+    const std::filesystem::path path = io::transform_path(link->name);
+    if (is_matrix_file &&
+        std::none_of(link - (link == links.begin() ? 0 : 1),
+                     link + std::min<std::ptrdiff_t>(2, links.end() - link), is_field) &&
         io::recorded_with(path).value_or(io::Recorded()).has_warp) {
       inputs.warn(file_note("linear_part", path));
     }
@@ -179,9 +184,7 @@ FramePoses chain_poses(const Chain& named, const io::ImagePair& usual,
       ++link;
     }
   }
-  if (poses.still.is_linear()) {
-    warn_of_lost_warps(chain, inputs);
-  }
+  warn_of_lost_warps(chain.links, inputs);
   return chain.inverse ? inverted(poses) : poses;
 }
 

@@ -165,6 +165,43 @@ TEST_F(Library, ResamplingKeepsLabelsAndGapsByDefault) {
   EXPECT_TRUE(std::isnan(moved.voxels()[6]) && std::isnan(moved.voxels()[7]));
 }
 
+TEST_F(Library, AWarpIsResampledMeasuredAndStored) {
+  std::vector<float> stretch;  // By a tenth along x.
+  for (std::int64_t i = 0; i < grid.voxel_count(); ++i) {
+    stretch.insert(stretch.end(), {0.2F * static_cast<float>(i % kSize[0]), 0, 0});
+  }
+  const Warp warp(grid, stretch);
+  const Affine shift(Eigen::Translation3d(-3, 1, 2));
+  const Image expected = engine.resample(fixed, grid, Affine(shift * Eigen::Scaling(1.1, 1., 1.)));
+  const auto expect_same = [&](const Image& image) {
+    EXPECT_TRUE(std::ranges::equal(image.voxels(), expected.voxels(),
+                                   [](float a, float b) { return std::abs(a - b) < 0.01; }));
+  };
+  Result result;
+  result.moving_from_fixed = shift;
+  result.warp = WarpFit{.forward = warp, .inverse = warp, .misfit_mm = {}};
+  expect_same(engine.resample(fixed, grid, result));
+  expect_same(engine.resample(fixed, grid, {warp, shift}));
+  EXPECT_NEAR(engine.jacobian(chain_of(result), grid).voxels()[1234], 1.1, 1e-5);
+
+  const std::string name = testing::TempDir() + std::to_string(getpid()) + "-warp.nii.gz";
+  write_warp(name, chain_of(result));
+  expect_same(engine.resample(fixed, grid, {read_warp(name)}));
+  std::filesystem::remove(name);
+  EXPECT_THROW(write_warp(name + ".tfm", {warp}), InputError);
+  EXPECT_THROW(write_warp(name, {shift}), InputError);
+}
+
+TEST_F(Library, AWarpedResultLeadsThereAndBack) {
+  options.warp.emplace();
+  const Result result = engine.align({fixed}, {placed(truth)}, options);
+  TransformChain round = chain_of(result);
+  std::ranges::copy(inverse_chain_of(result), std::back_inserter(round));
+  ASSERT_EQ(round.size(), 4);
+  const std::size_t centre = kSize[0] * (20 + 14 * kSize[1]) + 18;
+  EXPECT_NEAR(engine.resample(fixed, grid, round).voxels()[centre], voxels[centre], 0.5);
+}
+
 TEST_F(Library, ConvolvingAndResamplingShiftAlike) {
   const Image convolved = engine.convolve(fixed, {3, 1, 1}, {1, 0, 0});
   const Image resampled = engine.resample(fixed, grid, Affine(Eigen::Translation3d(2, 0, 0)));

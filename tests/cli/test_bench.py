@@ -17,6 +17,7 @@ def test_the_benchmark_times_and_races(program, brains):
         "batch",
         "series",
         "peers",
+        "warp",
         "--frames",
         "4",
         "--rows",
@@ -32,10 +33,14 @@ def test_the_benchmark_times_and_races(program, brains):
         "host memory",
         "library call",
         "library call: grid",
+        "call with a warp: warp",
+        "process with a warp",
         "batch, all outputs",
         "realign, from memory",
         "realign, Ninefold",
     ):
         assert float(re.search(rf"^{name} +([\d.e+]+) ", printed, re.MULTILINE)[1]) > 0
     assert re.search(r"^Ninefold .* found 1 of 1 ", printed, re.MULTILINE)
+    bent, left = re.search(r"bent by (\S+) mm\nNinefold .* (\S+) mm off", printed).groups()
+    assert float(left) < float(bent) / 2
     assert Path("race.png").read_bytes().startswith(b"\x89PNG")

@@ -226,7 +226,8 @@ def test_a_gpu_that_is_not_there_is_an_error(refused, brains):
     assert "GPU 99" in refused("register", *brains, "--device", "cuda:99")
 
 
-def test_the_demo_finds_its_pose(program):
+@pytest.mark.parametrize("options, most_mm", [([], 0.2), (["--warp"], 0.5)])
+def test_the_demo_finds_its_pose(program, options, most_mm):
     demo = [sys.executable, ROOT / "apps/demo/demo.py", "--folder", ".", "--program", program]
-    printed = subprocess.check_output(demo, text=True)
-    assert float(printed.split("The answer is ")[1].split()[0]) < 0.2
+    printed = subprocess.check_output([*demo, *options], text=True)
+    assert float(printed.split("The answer is ")[1].split()[0]) < most_mm

@@ -11,8 +11,10 @@ import nibabel as nb
 import numpy as np
 import pydicom
 import pytest
+from clinic import series
 from matplotlib.image import imread
 from playwright.sync_api import expect
+from volumes import Volume, load, matrix
 
 AWKWARD_NAME = '<!--<script><b id=injected> "Zoë\'s" &amp; $(scan).nii.gz'
 
@@ -50,7 +52,9 @@ def test_the_verdict_and_numbers_are_the_results(page, folder):
     expect(page.locator("#verdict")).to_contain_text("Confident")
     for reason in result["reasons"]:
         expect(page.locator("#notes")).to_contain_text(reason["message"])
-    shown = [float(text.split()[0]) for text in page.locator("#parameters td").all_inner_texts()[1:]]
+    shown = [
+        float(text.split()[0]) for text in page.locator("#parameters td").all_inner_texts()[1:]
+    ]
     expected = result["rotation_deg"] + result["translation_mm"] + result["scale"]
     assert shown == pytest.approx(expected, abs=0.0051)
     expect(page.locator("#methods")).to_contain_text(f"{result['grid']['candidates']:,} candidate")
@@ -203,3 +207,123 @@ def test_no_identifier_from_a_dicom_header_reaches_an_output(ninefold, brains):
         done.stdout + done.stderr + "".join(p.read_text("latin-1") for p in Path("out").iterdir())
     )
     assert [value for value in private.values() if value in said] == []
+
+
+def test_a_zoom_enlarges_and_a_drag_pans(page):
+    canvas = page.locator(".after .panel canvas").first
+    whole = canvas.bounding_box()
+    page.keyboard.press("+")
+    zoomed = canvas.bounding_box()
+    assert zoomed["width"] == pytest.approx(2 * whole["width"], abs=1)
+    x, y = whole["x"] + 100, whole["y"] + 100
+    page.mouse.move(x, y)
+    page.mouse.down()
+    page.mouse.move(x + 30, y)
+    page.mouse.up()
+    assert canvas.bounding_box()["x"] == pytest.approx(zoomed["x"] + 30, abs=1)
+    page.locator("#zooms button").first.click()
+    assert canvas.bounding_box() == pytest.approx(whole, abs=0.1)
+    expect(page.locator("#windows button, #views button, #stages button")).to_have_count(0)
+
+
+TITLE = 'Case <b id=injected>7</b> "}; \\'
+
+
+@pytest.fixture(scope="module")
+def clinical(ninefold, brains, tmp_path_factory):
+    """A CT with lung in place of white matter, and a PET that lies elsewhere and is turned."""
+    made = tmp_path_factory.mktemp("clinical")
+    brain = load(str(brains.fixed))
+    units = np.select([brain.voxels > 205, brain.voxels > 30], [-750, brain.voxels // 4], -1000)
+    series(str(made / "Doe_ct"), brain.holding(units.astype("i2")))
+    pose = matrix((0, 0, 6), (-8, 5, 12)) @ brain.ras
+    series(str(made / "Doe_pet"), Volume((units + 1000).astype("i2"), pose), "PT")
+    words = "register", "Doe_ct", "Doe_pet", "--dof", 6, "--no-strict"
+    ninefold(*words, "-o", "plain", cwd=made)
+    ninefold(*words, "--region-box=10,20,0:40,40,24", "--title", TITLE, "-o", "out", cwd=made)
+    return made
+
+
+def test_the_heading_is_the_title_or_else_the_modalities(open_report, clinical):
+    expect(open_report(clinical / "plain").locator("#title")).to_have_text("PET moved onto CT")
+    page = open_report(clinical / "out")
+    expect(page.locator("#title")).to_have_text(TITLE)
+    expect(page.locator("#pair")).to_contain_text("PET moved onto CT")
+    expect(page.locator("#injected")).to_have_count(0)
+    assert "Doe" not in (clinical / "out/report.html").read_text()
+
+
+def test_shifts_and_turns_are_given_as_directions(open_report, clinical):
+    page = open_report(clinical / "plain")
+    words = page.locator("#parameters small").all_inner_texts()
+    assert words[2:6] == ["front to left", "left", "anterior", "superior"]
+    pattern = r"lies [\d.]+ mm left, [\d.]+ mm anterior and 1[12][\d.]+ mm superior"
+    expect(page.locator("#directions")).to_contain_text(re.compile(pattern))
+
+
+def test_no_direction_is_named_where_the_sides_are_unknown(ninefold, open_report, brains):
+    image = nb.Nifti1Image(load(str(brains.fixed)).voxels, None)
+    image.header.set_zooms((3, 4, 3))
+    image.to_filename("bare.nii")
+    ninefold("register", brains.fixed, "bare.nii", "--dof", 6, "-o", "out", status=(0, 3))
+    page = open_report("out")
+    assert not re.search("anterior|posterior", page.locator("header").inner_text())
+
+
+def test_a_window_shows_the_lungs(open_report, clinical):
+    page = open_report(clinical / "plain")
+    page.keyboard.press("2")
+    soft = picture(page)[:, 0]
+    page.get_by_role("button", name="Lung").click()
+    expect(page.locator("#legend")).to_contain_text("level -500, width 1400")
+    lung = np.abs(picture(page)[:, 0] - 255 * (0.5 + (-750 + 500) / 1400)) < 6
+    assert lung.mean() > 0.03 and np.median(soft[lung]) == 0
+
+
+def test_every_slice_of_a_region_shows_its_outline_at_true_size(open_report, clinical):
+    page = open_report(clinical / "out")
+    sizes = "all => all.map(path => [path.getBBox().width, path.getBBox().height])"
+    assert np.all(np.array(page.locator(".chosen .filmstrip .region").evaluate_all(sizes)) > 0)
+    data = json.loads(page.locator("#data").text_content())["viewer"]
+    for name, view in zip(("Region", "Whole scan"), data["views"], strict=True):
+        page.get_by_role("button", name=name).click()
+        outlines = page.locator(".chosen .after .panel .region").evaluate_all(sizes)
+        in_mm = np.array(outlines) * view["planes"][0]["pixel_mm"]
+        assert in_mm == pytest.approx(np.array([[30, 20], [30, 24], [20, 24]]), abs=4)
+
+
+def test_the_printed_page_has_every_slice_and_a_form_but_no_controls(open_report, clinical):
+    page = open_report(clinical / "out")
+    page.get_by_role("textbox", name="Comments").press_sequentially("3 mm")
+    expect(page.locator("#legend")).to_contain_text("outline")  # Typing has not changed the mode.
+    page.emulate_media(media="print")
+    expect(page.locator(".filmstrip canvas:visible")).to_have_count(2 * 3 * 9)
+    expect(page.locator(".choices:visible, #print:visible, #maps:visible")).to_have_count(0)
+    expect(page.locator("#review input:visible")).to_have_count(5)
+    expect(page.locator("#review")).to_contain_text("3 mm")
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 4
+
+
+def test_a_warp_shows_with_its_grid_and_its_jacobian(ninefold, open_report, bent):
+    ninefold("register", *bent, "--warp", "-o", "out")
+    page = open_report("out")
+    expect(page.locator("#millimetres")).to_contain_text("least Jacobian")
+    page.keyboard.press("3")
+    warped = np.ptp(picture(page), axis=1).mean()
+    page.get_by_role("button", name="Linear").click()
+    assert warped < np.ptp(picture(page), axis=1).mean() / 2
+    page.get_by_role("button", name="Warped").click()
+
+    # The lines that run down lean as the waves do, by about a twelfth.
+    page.keyboard.press("5")
+    plane = json.loads(page.locator("#data").text_content())["viewer"]["views"][0]["planes"][0]
+    path = page.locator(".after .panel .bent").first.get_attribute("d")
+    ends = np.array(re.findall(r"[-\d.]+", path), float).reshape(-1, 2, 2) * plane["pixel_mm"]
+    steps = np.abs(ends[:, 1] - ends[:, 0])
+    steps = steps[steps[:, 1] > 2 * steps[:, 0]]
+    assert 0.03 < steps[:, 0].sum() / steps[:, 1].sum() < 0.12
+
+    grey = picture(page)
+    page.keyboard.press("6")
+    assert np.ptp(grey, axis=1).max() == 0 and np.ptp(picture(page), axis=1).max() > 20
+    expect(page.locator("#jacobian-key")).to_be_visible()

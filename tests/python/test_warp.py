@@ -1,7 +1,9 @@
 """ninefold.Warp."""
 
+import copy
 import pickle
 
+import nibabel as nb
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -9,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
 import ninefold as nf
+from ninefold.nipype import Register
 
 RAS = np.array([[0, -2.0, 0, 15], [2.5, 0, 0, -20], [0, 0, 3, -18], [0, 0, 0, 1]])
 NOISE = np.random.default_rng(0).normal(size=(17, 15, 13, 3))
@@ -70,3 +73,77 @@ def test_what_is_no_warp_or_needs_a_matrix_is_refused(warp):
     ):
         with pytest.raises(nf.InputError, match=cause):
             call()
+
+
+@pytest.fixture(scope="module")
+def warped(bent, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("warped")
+    return nf.register(*bent, warp=True, stiffness=1, output=folder), folder
+
+
+def voxels(name):
+    return np.asarray(nb.load(name).dataobj).squeeze()
+
+
+def test_a_result_holds_its_fields_once_and_is_applied_whole(bent, warped):
+    result, folder = warped
+    forward, back = (warp.vectors("lps").array for warp in (result.warp, result.warp.inverse()))
+    assert_array_equal(forward, voxels(folder / "warp.nii.gz"))
+    assert_array_equal(back, voxels(folder / "inverse_warp.nii.gz"))
+    again = copy.deepcopy(result).warp.inverse().inverse().vectors("lps").array
+    assert np.shares_memory(forward, again) and not again.flags.writeable
+
+    image = voxels(folder / "resampled.nii.gz")
+    assert_array_equal(result.resampled().array, image)
+    for link in result, pickle.loads(pickle.dumps(result)), folder, [result.warp, result.transform]:
+        assert_array_equal(nf.apply(bent.moving, bent.fixed, link).array, image)
+    ways_back = [
+        nf.apply(*bent, link, inverse=True).array
+        for link in (result, pickle.loads(pickle.dumps(result)), folder)
+    ]
+    assert_allclose(ways_back[1:], [ways_back[0]] * 2, atol=0.01)
+    pairs = {"fixed_points": 4 * POINTS, "moving_points": bent.matches(4 * POINTS)}
+    whole, linear = (
+        nf.evaluate(t, points_space="lps", **pairs) for t in (result, result.transform)
+    )
+    assert whole.landmarks.mean_mm < linear.landmarks.mean_mm / 3
+    expected = result.warp.jacobian().array * np.linalg.det(result.matrix)
+    assert_allclose(result.jacobian().array, expected, rtol=1e-5)
+
+
+def test_a_warped_result_is_never_taken_for_its_matrix(bent, warped):
+    result, _ = warped
+    result.save_transform("fsl:whole.nii.gz")
+    whole = nf.Warp.load("fsl:whole.nii.gz", *bent).map_points(POINTS, "lps")
+    assert_allclose(whole, (result.transform @ result.warp).map_points(POINTS, "lps"), atol=1e-3)
+    for cause, call in (
+        ("only with a matrix", lambda: result.save_transform("t.tfm")),
+        ("has a warp", lambda: LINEAR @ result),
+        ("has a warp", lambda: nf.register(*bent, init=result)),
+        ("does not hold its warp", lambda: nf.apply(*bent, nf.Result(result.to_dict()))),
+        ("replace the input", lambda: result.warp.save(bent.fixed)),
+        ("stiffness has no effect", lambda: nf.register(*bent, stiffness=2)),
+    ):
+        with pytest.raises(nf.InputError, match=cause):
+            call()
+
+
+def test_the_jacobian_of_a_stretch_is_its_volume_under_a_reflection_too():
+    slopes = np.array([[0.1, 0.02, 0], [0, -0.2, 0.03], [0.01, 0, 0.05]])
+    points = nb.affines.apply_affine(RAS, np.moveaxis(np.indices((5, 4, 3)), 0, -1))
+    mirrored = nf.Transform(np.diag([-2, 1, 1, 1])) @ nf.Warp(points @ slopes.T, RAS, "ras")
+    assert_allclose(mirrored.jacobian().array, 2 * np.linalg.det(np.eye(3) + slopes), rtol=1e-5)
+
+
+def test_nipype_hands_on_both_parts(bent, warped):
+    result, folder = warped
+    scans = {"reference": bent.fixed, "in_file": bent.moving}
+    outputs = Register(warp=True, stiffness=1, **scans).run().outputs
+    assert_array_equal(voxels(outputs.out_file), voxels(folder / "resampled.nii.gz"))
+    assert_array_equal(voxels(outputs.out_warp_file), voxels(folder / "warp.nii.gz"))
+    assert_array_equal(
+        voxels(outputs.out_inverse_warp_file), voxels(folder / "inverse_warp.nii.gz")
+    )
+    assert_array_equal(voxels(outputs.out_jacobian_file), result.jacobian().array)
+    with pytest.raises(nf.InputError, match="without warp"):
+        Register(out_warp_file="w.nii", **scans).run()
