@@ -257,7 +257,7 @@ def test_shifts_and_turns_are_given_as_directions(open_report, clinical):
     page = open_report(clinical / "plain")
     words = page.locator("#parameters small").all_inner_texts()
     assert words[2:6] == ["front to left", "left", "anterior", "superior"]
-    pattern = r"lies [\d.]+ mm left, [\d.]+ mm anterior and 1[12][\d.]+ mm superior"
+    pattern = r"by [\d.]+\smm left, [\d.]+\smm anterior and 1[12][\d.]+\smm superior"
     expect(page.locator("#directions")).to_contain_text(re.compile(pattern))
 
 

@@ -13,7 +13,7 @@ function offsetWords(matrix, point, decimals) {
   const parts = point.flatMap((own, axis) => {
     const mm = matrix[axis].reduce((sum, factor, n) => sum + factor * (point[n] ?? 1), -own);
     const word = directionOf("translation", axis, Number(mm.toFixed(decimals)));
-    return word ? [`${Math.abs(mm).toFixed(decimals)} mm ${word}`] : [];
+    return word ? [`${Math.abs(mm).toFixed(decimals)}\u00a0mm ${word}`] : [];
   });
   return new Intl.ListFormat("en-GB").format(parts);
 }
@@ -21,10 +21,10 @@ function offsetWords(matrix, point, decimals) {
 function showDirections({ result, parameters, viewer, knows_sides }) {
   if (!knows_sides) return;
   const decimals = parameters[1].values[0].split(".")[1].length - 1;
-  const subject = viewer.region_centre_mm ? "the region's centre" : "the anatomy at the fixed scan's centre";
+  const subject = viewer.region_centre_mm ? "The region's centre" : "The anatomy at the fixed scan's centre";
   const offset = offsetWords(result.moving_from_fixed_lps, viewer.region_centre_mm ?? result.centre_mm, decimals);
   const mover = result.warp ? "linear part" : "transform";
   byId("directions").textContent = offset
-    ? `In the moving scan, ${subject} lies ${offset} of its place. The ${mover} moves it back.`
-    : `The ${mover} leaves ${subject} in its place.`;
+    ? `${subject} is displaced in the moving scan by ${offset}. The ${mover} moves it back.`
+    : `${subject} is not displaced${result.warp ? " by the linear part" : ""}.`;
 }

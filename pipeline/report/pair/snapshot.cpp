@@ -68,9 +68,8 @@ std::string snapshot_png(const Record& record) {
                  kVerdictColours.at(static_cast<int>(result.verdict)));
   lettering.draw(picture, numbers, numbers_left, 36, kTextSize, kDim);
   int top = kHeadHeight;
-  for (const auto& [label, pose] :
-       {std::pair("Before", Mapping(record.options.model.start)),
-        std::pair(result.warp ? "Warped" : "After", mapping_of(result))}) {
+  for (const auto& [label, pose] : {std::pair("Before", Mapping(record.options.model.start)),
+                                    std::pair("After", mapping_of(result))}) {
     lettering.draw(picture, label, kMargin, top + row_height / 2 + 6, 18, kBright);
     int left = kLabelWidth;
     for (const Plane& plane : kPlanes) {

@@ -48,6 +48,19 @@ Json picture(Raster<float> values, const Window& window) {
              : Json();
 }
 
+/// The same field of view with at most two pixels to the scan's voxel, and `share` of the grid's.
+/// The page stretches such a picture back.
+Grid no_finer_than(const Image& scan, const Grid& grid, double share = 1) {
+  constexpr double kLeastShare = 0.25;
+  const double wanted = 2 * grid.spacing_mm().x() / scan.grid().spacing_mm().minCoeff();
+  const Vector3 own = widen(narrow(grid.size));
+  const Vector3 counts = (own * std::clamp(wanted, kLeastShare, share)).array().ceil();
+  const Eigen::Translation3d half(Vector3::Constant(0.5));
+  return {{std::llround(counts.x()), std::llround(counts.y()), 1},
+          grid.world_from_index * half.inverse() *
+              Eigen::Scaling(Vector3(own.cwiseQuotient(counts))) * half};
+}
+
 using Depths = std::array<double, kSlices>;
 
 /// A view, with the depth of each slice along each axis, and the slice to show first.
@@ -191,20 +204,35 @@ class Pictures {
     return static_cast<int>(wanted) / kPixelsPerWarpNode * kPixelsPerWarpNode;
   }
 
-  [[nodiscard]] Json moving(const Grid& grid, const Mapping& pose) const {
-    return picture(values_on(record_->moving.image, grid, pose), cutter_->moving_window());
+  [[nodiscard]] Json moving(const Grid& shown, const Mapping& pose, double share = 1) const {
+    const Grid grid = no_finer_than(record_->moving.image, shown, share);
+    Raster<float> values = values_on(record_->moving.image, grid, pose);
+    // A warp ends with the fixed grid, and what lies beyond would show a seam.
+    for (const Mapping::Step& step : pose.steps()) {
+      const Affine3f node_from_pixel = narrow(pose.first() * grid.world_from_index);
+      for (int y = 0; y < values.height; ++y) {
+        for (int x = 0; x < values.width; ++x) {
+          if (!covers(step.field->view(), node_from_pixel * to_float({x, y, 0}))) {
+            values(x, y) = NAN;
+          }
+        }
+      }
+    }
+    return picture(std::move(values), cutter_->moving_window());
   }
 
   [[nodiscard]] Json slice(const View& view, const Plane& plane, int pixels, double depth) const {
     const Grid grid = view.slice(plane, pixels, depth);
-    const Raster<float> fixed = values_on(record_->fixed.image, grid);
+    const Image& fixed = record_->fixed.image;
+    const Raster<float> values = values_on(fixed, grid);
+    const Grid stored = no_finer_than(fixed, grid);
     const GreyRaster lines =
-        cutter_->fixed_outline(shaded(fixed, cutter_->fixed_window()), grid, view);
-    Json layers = {
-        {"fixed", picture(fixed, cutter_->fixed_window())},
-        {"outline", data_url("image/png", to_png(lines))},
-        {"before", moving(view.slice(plane, pixels / 2, depth), record_->options.model.start)},
-        {"after", moving(grid, whole_)}};
+        cutter_->fixed_outline(shaded(values, cutter_->fixed_window()), grid, view);
+    Json layers = {{"fixed", picture(stored.size == grid.size ? values : values_on(fixed, stored),
+                                     cutter_->fixed_window())},
+                   {"outline", data_url("image/png", to_png(lines))},
+                   {"before", moving(grid, record_->options.model.start, 0.5)},
+                   {"after", moving(grid, whole_)}};
     if (bend_) {
       layers["linear"] = moving(grid, record_->result.moving_from_fixed);
     }
