@@ -233,7 +233,7 @@ class Register(JudgedInterface):
         ninefold.apply(
             inputs.in_file,
             reference,
-            [warp, transform] if warp else transform,
+            transform @ warp if warp else transform,
             interpolation=_INTERPOLATIONS[inputs.interp],
             series=inputs.options.get("moving_series"),
             spacing=inputs.options.get("moving_spacing"),
