@@ -15,9 +15,9 @@ def main() -> None:
     shutil.copy(DEMO / "snapshot.png", PICTURES)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which(sys.argv[1]))
-        page = browser.new_page(viewport={"width": 1200, "height": 690})
+        page = browser.new_page(viewport={"width": 1200, "height": 762})
         page.goto((DEMO / "aligned/report.html").as_uri())
-        page.wait_for_selector("#modes button")
+        page.wait_for_selector(".filmstrip")
         page.screenshot(path=PICTURES / "report.png")
         for section in ["rivals", "landscape", "sharpness"]:
             page.locator(f"#{section}").screenshot(path=PICTURES / f"{section}.png")
