@@ -1,6 +1,7 @@
 #include "pipeline/report/privacy.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <filesystem>
 
 #include "pipeline/notes.h"
@@ -62,6 +63,21 @@ Record renamed(Record record, const Rename& rename) {
   rename_paths(record.settings, rename);
   record.result.warnings = renamed(record.result.warnings, rename);
   return record;
+}
+
+Record for_page(Record record) {
+  for (std::string* series : {&record.fixed.series, &record.moving.series}) {
+    if (series->find('.') == std::string::npos) {
+      continue;
+    }
+    for (Note& note : record.result.warnings) {
+      if (const auto reading = note.values.find("reading"); reading != note.values.end()) {
+        boost::replace_all(std::get<std::string>(reading->second), *series, "UID");
+      }
+    }
+    *series = "UID";
+  }
+  return renamed(std::move(record), page_name);
 }
 
 SeriesRecord renamed(SeriesRecord record, const Rename& rename) {

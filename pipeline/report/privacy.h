@@ -21,4 +21,7 @@ std::vector<Note> renamed(std::vector<Note> notes, const Rename& rename);
 Record renamed(Record record, const Rename& rename);
 SeriesRecord renamed(SeriesRecord record, const Rename& rename);
 
+/// With page names, and with the word UID for one that chose a series.
+Record for_page(Record record);
+
 }  // namespace ninefold::report

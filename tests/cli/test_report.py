@@ -235,10 +235,11 @@ def clinical(ninefold, brains, tmp_path_factory):
     made = tmp_path_factory.mktemp("clinical")
     brain = load(str(brains.fixed))
     units = np.select([brain.voxels > 205, brain.voxels > 30], [-750, brain.voxels // 4], -1000)
-    series(str(made / "Doe_ct"), brain.holding(units.astype("i2")))
+    ct = series(str(made / "Doe_ct"), brain.holding(units.astype("i2")))
     pose = matrix((0, 0, 6), (-8, 5, 12)) @ brain.ras
     series(str(made / "Doe_pet"), Volume((units + 1000).astype("i2"), pose), "PT")
     words = "register", "Doe_ct", "Doe_pet", "--dof", 6, "--no-strict"
+    words += "--fixed-series", ct[0].SeriesInstanceUID
     ninefold(*words, "-o", "plain", cwd=made)
     ninefold(*words, "--region-box=10,20,0:40,40,24", "--title", TITLE, "-o", "out", cwd=made)
     return made
@@ -250,7 +251,8 @@ def test_the_heading_is_the_title_or_else_the_modalities(open_report, clinical):
     expect(page.locator("#title")).to_have_text(TITLE)
     expect(page.locator("#pair")).to_contain_text("PET moved onto CT")
     expect(page.locator("#injected")).to_have_count(0)
-    assert "Doe_" not in (clinical / "out/report.html").read_text()
+    uid = json.loads((clinical / "out/result.json").read_text())["inputs"]["fixed"]["series"]
+    assert not re.search(f"Doe_|{uid}", (clinical / "out/report.html").read_text())
 
 
 def test_shifts_and_turns_are_given_as_directions(open_report, clinical):

@@ -71,7 +71,7 @@ Json page_data(const Record& record) {
   for (const auto& [name, values, unit] : parameter_rows(record)) {
     parameters.push_back({{"name", name}, {"values", values}, {"unit", unit}});
   }
-  const Record shown = renamed(record, page_name);
+  const Record shown = for_page(record);
   return {{"result", describe(shown)},
           {"title", record.title},
           {"options", option_entries(shown.settings)},
