@@ -79,6 +79,11 @@ inline constexpr auto kWordings = [] {
      "searched.", "Check the voxel sizes, or use --effort thorough."},
     {"not_refined", reason, "The best node is too far from a fit to be judged.",
      "Drop --no-refine, or make the grid finer."},
+    {"warp_misfit", reason,
+     "Even after the warp, local anatomy lies {misfit_mm:.2g} mm from its match.",
+     "Check the result by eye. If a part is in one scan only, mask it out."},
+    {"warp_folds", reason, "The warp folds space over somewhere, so its inverse is wrong there.",
+     "Raise --stiffness."},
     {"picked", reason, "This is a rival chosen with --pick, not the best fit."},
 
     {"weak_scale", warning,

@@ -175,7 +175,10 @@ Result register_scans(Backend& backend, const PreparedScan& fixed, const Prepare
   }
   std::optional<WarpFit> warp;
   if (schedule.warp) {
-    warp = find_warp(run, fixed, moving, best.answer, best.misfit, schedule);
+    warp = find_warp(run, fixed, moving, best.answer, best.misfit, best.evidence.mirror_score,
+                     schedule);
+    best.evidence.warped_misfit_mm = warp->misfit_mm;
+    best.evidence.min_jacobian = warp->min_jacobian;
   }
   Result result = result_of(std::move(best), schedule, run);
   result.warp = std::move(warp);

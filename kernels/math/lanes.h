@@ -32,19 +32,19 @@ NINEFOLD_SHARED Lanes lanes_at(Int3 cell, Int3 size) {
            cell.z + 1 < size.z ? plane : 0}};
 }
 
-/// Volumes of one size, each straight after the last. Three in a row may hold a vector.
+/// Volumes of one size, each straight after the last. The first three may hold a vector.
 struct Layers {
   float* data = nullptr;
   Int3 size;
 
   NINEFOLD_SHARED float* operator[](int layer) const { return data + layer * cell_count(size); }
-  NINEFOLD_SHARED Float3 vector(std::int64_t i, int first = 0) const {
-    return {(*this)[first][i], (*this)[first + 1][i], (*this)[first + 2][i]};
+  NINEFOLD_SHARED Float3 vector(std::int64_t i) const {
+    return {(*this)[0][i], (*this)[1][i], (*this)[2][i]};
   }
-  NINEFOLD_SHARED void set(std::int64_t i, Float3 value, int first = 0) const {
-    (*this)[first][i] = value.x;
-    (*this)[first + 1][i] = value.y;
-    (*this)[first + 2][i] = value.z;
+  NINEFOLD_SHARED void set(std::int64_t i, Float3 value) const {
+    (*this)[0][i] = value.x;
+    (*this)[1][i] = value.y;
+    (*this)[2][i] = value.z;
   }
 };
 

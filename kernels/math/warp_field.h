@@ -16,8 +16,7 @@ struct StepJob {
   static constexpr bool kReadsNeighbours = false;
   Layers out;
   Layers shifts;
-  Layers pull;
-  Layers curvature;  ///< In layers 3 to 8, as `PullJob` has it.
+  std::array<Layers, 3> parts;  ///< As `PullJob` has them.
   Float3 nodes_per_mm;
   /// From 0, where the curvature counts as alike in all directions, to 1, where a node may go far
   /// along an edge.
@@ -35,13 +34,13 @@ struct StepJob {
     const float held = dot(along, along);
     NINEFOLD_LANES for (int i = 0; i < Count; ++i) {
       const std::int64_t at = lanes.index + i;
-      const Float3 squares = curvature.vector(at, 3);
-      const Float3 cross = anisotropy * curvature.vector(at, 6);
+      const Float3 squares = parts[1].vector(at);
+      const Float3 cross = anisotropy * parts[2].vector(at);
       const float even = (1 - anisotropy) * (squares.x + squares.y + squares.z) + damping;
-      const Linear3f bend{{anisotropy * squares.x + even, cross.x, cross.y},
-                          {cross.x, anisotropy * squares.y + even, cross.z},
-                          {cross.y, cross.z, anisotropy * squares.z + even}};
-      const Float3 force = gain_mm * pull.vector(at);
+      const Linear3f bend{{anisotropy * squares.x + even, cross.x, cross.z},
+                          {cross.x, anisotropy * squares.y + even, cross.y},
+                          {cross.z, cross.y, anisotropy * squares.z + even}};
+      const Float3 force = gain_mm * parts[0].vector(at);
       const Float3 step = (1 - held) * solved(bend, force) +
                           (dot(along, force) / (dot(along, bend * along) + (1 - held))) * along;
       steps.set(i, limited(step, longest_mm));
@@ -219,8 +218,8 @@ struct HandOverJob {
 };
 
 /// Each has `run<Count>(lanes)`, which makes that many voxels of `out`.
-using SweepJob = std::variant<LookJob, AgreementJob, PullJob, StepJob, RelaxJob, SqueezeJob, MixJob,
-                              HandOverJob>;
+using SweepJob = std::variant<LookJob, SquareJob, AgreementJob, PullJob, StepJob, RelaxJob,
+                              SqueezeJob, MixJob, HandOverJob>;
 
 }  // namespace ninefold
 // NOLINTEND(*-member-init)

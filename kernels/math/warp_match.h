@@ -10,14 +10,13 @@
 // NOLINTBEGIN(*-member-init): each lane is filled before it is read.
 namespace ninefold {
 
-/// The layers of `LookJob::out`. The fixed scan's two never change, so they come last.
-enum Seen : std::uint8_t { kCounts, kMoved, kMovedSquared, kProduct, kFixed, kFixedSquared };
+/// The layers of `LookJob::out`.
+enum Seen : std::uint8_t { kCounts, kMoved, kMovedSquared, kProduct, kSeenLayers };
 
 /// Samples the moving scan through a field that has a shift for each of the fixed scan's voxels.
 struct LookJob {
   static constexpr bool kReadsNeighbours = false;
   Layers out;
-  bool with_fixed = false;
   const float* fixed = nullptr;
   MaskView fixed_mask;
   Layers shifts;
@@ -46,13 +45,6 @@ struct LookJob {
       out[kMovedSquared][at] = moved * moved;
       out[kProduct][at] = moved * fixed[at];
     }
-    if (with_fixed) {
-      NINEFOLD_LANES for (int i = 0; i < Count; ++i) {
-        const std::int64_t at = lanes.index + i;
-        out[kFixed][at] = fixed[at];
-        out[kFixedSquared][at] = fixed[at] * fixed[at];
-      }
-    }
     if (fixed_mask.volume.data != nullptr || moving_mask.volume.data != nullptr) {
       for (int i = 0; i < Count; ++i) {
         if (!admits(fixed_mask, to_float(lanes.cell + Int3{i, 0, 0})) ||
@@ -64,13 +56,29 @@ struct LookJob {
   }
 };
 
+/// Two layers: a volume, and its square.
+struct SquareJob {
+  static constexpr bool kReadsNeighbours = false;
+  Layers out;
+  const float* in = nullptr;
+
+  template <int Count>
+  NINEFOLD_SHARED void run(const Lanes& lanes) const {
+    NINEFOLD_LANES for (int i = 0; i < Count; ++i) {
+      const std::int64_t at = lanes.index + i;
+      out[0][at] = in[at];
+      out[1][at] = in[at] * in[at];
+    }
+  }
+};
+
 /// What `LookJob` saw, and its means over the window around each voxel.
 struct Windows {
   /// A variance of this, in intensities that run from 0 to 1, is as likely noise as detail.
   static constexpr float kNoise = 1.1e-5F;
   Layers seen;
   Layers moved_means;  ///< Of `kMoved` to `kProduct`.
-  Layers fixed_means;  ///< Of `kFixed` and `kFixedSquared`.
+  Layers fixed_means;  ///< Of the fixed scan and its square.
 
   struct One {
     float fixed_mean;
@@ -93,8 +101,9 @@ struct Windows {
   }
 };
 
-/// Three layers: how much detail each window holds, from 0 to 1, and that times its correlation and
-/// times the square.
+/// Four layers: how much detail each window holds, from 0 to 1; that times its correlation; that
+/// times its information, -log(1 - correlation^2); and the last times the log of how much stronger
+/// its detail is in the moving scan.
 struct AgreementJob {
   static constexpr bool kReadsNeighbours = false;
   Layers out;
@@ -102,27 +111,39 @@ struct AgreementJob {
 
   template <int Count>
   NINEFOLD_SHARED void run(const Lanes& lanes) const {
+    constexpr float kTrust = 0.98F;
     NINEFOLD_LANES for (int i = 0; i < Count; ++i) {
       const std::int64_t at = lanes.index + i;
       const Windows::One window = windows[at];
       const float noise = clamp_to(Windows::kNoise * window.per_fixed * window.per_fixed, 0.F, 1.F);
       const float detail = windows.seen[kCounts][at] * (1 - noise) / (1 + 3 * noise);
-      out.set(at, detail * Float3{1, window.correlation, window.correlation * window.correlation});
+      const float information =
+          detail * rough_log(1 / (1 - kTrust * window.correlation * window.correlation));
+      out.set(at, {detail, detail * window.correlation, information});
+      out[3][at] = information * rough_log(window.per_fixed / window.per_moved);
     }
   }
+
+  /// Roots vectorise, and a logarithm does not.
+  NINEFOLD_SHARED static float rough_log(float x) { return 4 * sqrtf(sqrtf(x)) - 4; }
 };
 
-/// Each voxel's part in a Gauss-Newton step on the local correlation: the pull in three layers, and
-/// if asked the curvature in six more (xx, yy, zz, xy, xz, yz). A window decides for itself whether
-/// contrast is alike or reversed, and counts by how closely it correlates.
+/// Each voxel's part in a Gauss-Newton step on the local correlation. A window decides for itself
+/// whether contrast is alike or reversed, and counts by how closely it correlates.
 struct PullJob {
   static constexpr bool kReadsNeighbours = true;
+  /// The pull, the curvature's xx, yy and zz, or its xy, yz and zx.
+  enum class Part : std::uint8_t { pull, squares, crosses };
   Layers out;
-  bool with_curvature = false;
+  Part part = Part::pull;
   Windows windows;
   const float* fixed = nullptr;
   Float3 slope_scale;  ///< From a difference across a voxel to a slope.
   float lean = 0;      ///< Added to each correlation, so that a doubtful window follows the rest.
+  /// How much less a window counts if its detail is not `strength` times as strong in the moving
+  /// scan as in the fixed one.
+  float wariness = 0;
+  float strength = 1;
 
   template <int Count>
   NINEFOLD_SHARED void run(const Lanes& lanes) const {
@@ -130,30 +151,25 @@ struct PullJob {
     constexpr float kSharpness = 0.75F;
     constexpr float kFixedShare = 1.F / 3;  // Of the slope. With both scans', a step goes further.
     const float* moved = windows.seen[kMoved];
-    Vectors<Count> slopes;
-    std::array<float, Count> weights;
     NINEFOLD_LANES for (int i = 0; i < Count; ++i) {
       const std::int64_t at = lanes.index + i;
       const Windows::One window = windows[at];
       const float leaning = window.correlation + lean;
       const float per_fixed = leaning < 0 ? -window.per_fixed : window.per_fixed;
-      const float weight = windows.seen[kCounts][at] * fabsf(leaning) /
-                           (1 - kSharpness * window.correlation * window.correlation);
+      const float ratio = window.per_fixed / (strength * window.per_moved);
+      const float odd = 1 + wariness * (ratio + 1 / ratio - 2);
+      const float weight =
+          windows.seen[kCounts][at] * fabsf(leaning) /
+          ((1 - kSharpness * window.correlation * window.correlation) * odd * odd * odd * odd);
       const Float3 slope = each_times(
           slope_scale, (1 - kFixedShare) * window.per_moved * differences(moved + at, lanes) +
                            kFixedShare * per_fixed * differences(fixed + at, lanes));
       const float error = (fixed[at] - window.fixed_mean) * per_fixed -
                           (moved[at] - window.moved_mean) * window.per_moved;
-      out.set(at, weight * error * slope);
-      slopes.set(i, slope);
-      weights[i] = weight;
-    }
-    if (with_curvature) {
-      NINEFOLD_LANES for (int i = 0; i < Count; ++i) {
-        const Float3 s = slopes[i];
-        out.set(lanes.index + i, weights[i] * each_times(s, s), 3);
-        out.set(lanes.index + i, weights[i] * Float3{s.x * s.y, s.x * s.z, s.y * s.z}, 6);
-      }
+      const Float3 turned{slope.y, slope.z, slope.x};
+      out.set(at, weight * each_times(slope, part == Part::pull      ? Float3{error, error, error}
+                                             : part == Part::squares ? slope
+                                                                     : turned));
     }
   }
 

@@ -25,6 +25,7 @@ constexpr double kAsGoodMirrored = 0.92;
 // In radii. No two people's misfit was under the first, and no soft body's own over the second.
 constexpr double kRigidMisfit = 0.02;
 constexpr double kSoftMisfit = 0.08;
+constexpr double kWarpedMisfit = 0.065;  // A warp that fits leaves 0.01, or with a PET 0.04.
 
 std::string axis_names(const std::array<bool, 3>& chosen) {
   std::string names;
@@ -88,7 +89,11 @@ void check_limits(const Evidence& evidence, std::vector<Note>& reasons) {
 }
 
 void check_match(const Evidence& evidence, std::vector<Note>& reasons) {
-  if (evidence.uncertainty_mm > kMostUncertainty * evidence.reach_mm) {
+  // No linear pose is right for a body that is much bent, and none needs to be once a warp fits.
+  constexpr double kMostLeft = 0.25;
+  const bool is_bent =
+      evidence.warped_misfit_mm.value_or(HUGE_VAL) < kMostLeft * evidence.misfit_mm.value_or(0);
+  if (!is_bent && evidence.uncertainty_mm > kMostUncertainty * evidence.reach_mm) {
     reasons.push_back(make_note("imprecise/pair", {{"uncertainty_mm", evidence.uncertainty_mm}}));
   }
   // Noise correlates with nothing, and detail that is out of place still does a little.
@@ -100,11 +105,23 @@ void check_match(const Evidence& evidence, std::vector<Note>& reasons) {
     reasons.push_back(make_note("region_mismatch"));
   }
   const bool is_own = shows_one_individual(evidence.mirror_score);
+  // A warp accounts for a part that has moved, but it would also make two people alike.
+  const std::optional<double> misfit_mm =
+      is_own && evidence.warped_misfit_mm ? evidence.warped_misfit_mm : evidence.misfit_mm;
   if (evidence.same_subject &&
-      evidence.misfit_mm > (is_own ? kSoftMisfit : kRigidMisfit) * evidence.radius_mm) {
-    const NoteValues values{{"misfit_mm", *evidence.misfit_mm}};
+      misfit_mm > (is_own ? kSoftMisfit : kRigidMisfit) * evidence.radius_mm) {
+    const NoteValues values{{"misfit_mm", *misfit_mm}};
     reasons.push_back(is_own ? make_note("different_anatomy/moved", values)
                              : make_note("different_anatomy", values));
+  }
+}
+
+void check_warp(const Evidence& evidence, std::vector<Note>& reasons) {
+  if (evidence.min_jacobian <= 0) {
+    reasons.push_back(make_note("warp_folds"));
+  }
+  if (evidence.warped_misfit_mm > kWarpedMisfit * evidence.radius_mm) {
+    reasons.push_back(make_note("warp_misfit", {{"misfit_mm", *evidence.warped_misfit_mm}}));
   }
 }
 
@@ -162,6 +179,7 @@ Judgement judge(const Evidence& evidence) {
   if (evidence.fit && evidence.overlap < kLeastOverlap) {
     reasons.push_back(make_note("small_overlap", {{"percent", 100 * evidence.overlap}}));
   }
+  check_warp(evidence, reasons);
   check_hands(evidence, judgement);
   if (evidence.is_rigid) {
     warnings.push_back(make_note("weak_scale/outline"));

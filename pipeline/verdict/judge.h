@@ -45,6 +45,9 @@ struct Evidence {
   double overlap = 0;
   double radius_mm = 1;  ///< Of the smaller scan.
   std::optional<double> misfit_mm;
+  // If a warp followed: the misfit that it left, and its least Jacobian.
+  std::optional<double> warped_misfit_mm;
+  double min_jacobian = 1;
   double uncertainty_mm = 0;
   double reach_mm = 1;                       ///< The radius that it is set against.
   std::optional<double> region_correlation;  ///< As `Fit::correlation`, if a region holds detail.

@@ -14,7 +14,8 @@ Descent between(const Descent& a, const Descent& b, double share) {
           each(&Descent::relaxation)};
 }
 
-Stack descend(Run& run, const WarpLevel& level, const Descent& plan, const Stack& start) {
+Stack descend(Run& run, const WarpLevel& level, const Descent& plan, const Stack& start,
+              double wariness) {
   constexpr int kStepsPerCurvature = 6;  // It changes little, and costs twice what the pull does.
   constexpr double kLean = 0.3;
   constexpr float kDamping = 0.085F;
@@ -24,33 +25,34 @@ Stack descend(Run& run, const WarpLevel& level, const Descent& plan, const Stack
   const Lattice& voxels = level.fixed.lattice;
   const double node_mm = plan.nodes * level.pitch_mm;
   const Lattice nodes = level.task->box.thinned(node_mm);
-  const Vector3 reach_mm = Vector3::Constant(plan.reach * node_mm);
-  const Regridder gather_pull(voxels, nodes, reach_mm, 3);
-  const Regridder gather_both(voxels, nodes, reach_mm, 9);
+  const Regridder gather(voxels, nodes, Vector3::Constant(plan.reach * node_mm), 3);
   Viewer viewer(backend, level, plan.window);
   Stack field = spread(backend, start, nodes);
-  Stack curvature;
-  double lean = 0;
+  std::array<Stack, 3> parts;
+  Agreement usual;
   for (int step = 0; step < std::lround(plan.steps); ++step) {
     run.check_stop();
     const Windows windows = viewer.look(field);
-    lean = step == 0 ? kLean * viewer.agreement(windows).mean : lean;
-    const bool with_curvature = step % kStepsPerCurvature == 0;
-    const Stack each = Stack::allocate(backend, voxels, with_curvature ? 9 : 3);
-    backend.sweep(
-        PullJob{.out = each.layers(),
-                .with_curvature = with_curvature,
-                .windows = windows,
-                .fixed = level.fixed.values.data(),
-                .slope_scale = narrow_point(level.pitch_mm / 2 * voxels.pitch_mm.cwiseInverse()),
-                .lean = static_cast<float>(lean)});
-    const Stack pull = (with_curvature ? gather_both : gather_pull)(backend, each.values.data());
-    curvature = with_curvature ? pull : curvature;
+    if (step == 0) {
+      usual = viewer.agreement(windows);
+    }
+    for (int part = 0; part < (step % kStepsPerCurvature == 0 ? 3 : 1); ++part) {
+      const Stack each = Stack::allocate(backend, voxels, 3);
+      backend.sweep(
+          PullJob{.out = each.layers(),
+                  .part = static_cast<PullJob::Part>(part),
+                  .windows = windows,
+                  .fixed = level.fixed.values.data(),
+                  .slope_scale = narrow_point(level.pitch_mm / 2 * voxels.pitch_mm.cwiseInverse()),
+                  .lean = static_cast<float>(kLean * usual.mean),
+                  .wariness = static_cast<float>(wariness),
+                  .strength = static_cast<float>(usual.strength)});
+      parts[part] = gather(backend, each.values.data());
+    }
     const Stack stepped = Stack::allocate(backend, nodes, 3);
     backend.sweep(StepJob{.out = stepped.layers(),
                           .shifts = field.layers(),
-                          .pull = pull.layers(),
-                          .curvature = curvature.layers(),
+                          .parts = {parts[0].layers(), parts[1].layers(), parts[2].layers()},
                           .nodes_per_mm = nodes.nodes_per_mm(),
                           .anisotropy = static_cast<float>(plan.anisotropy),
                           .damping = kDamping,

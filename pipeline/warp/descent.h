@@ -18,7 +18,8 @@ struct Descent {
 /// From `a` at 0 to `b` at 1.
 Descent between(const Descent& a, const Descent& b, double share);
 
-/// The field, improved.
-Stack descend(Run& run, const WarpLevel& level, const Descent& plan, const Stack& start);
+/// The field, improved. `wariness` is as in `PullJob`.
+Stack descend(Run& run, const WarpLevel& level, const Descent& plan, const Stack& start,
+              double wariness);
 
 }  // namespace ninefold

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "pipeline/warp/belief.h"
 #include "pipeline/warp/descent.h"
 
 namespace ninefold {
@@ -18,18 +19,14 @@ constexpr Descent kStiffMiddle{7, 3.3, 0.89, 0.99, 0.96, 2.2, 0.2};
 constexpr Descent kStiffFinish{8, 6.1, 0.5, 1.66, 0.97, 2.2, 0};
 constexpr Descent kSoftMiddle{18, 2, 0.66, 0.99, 0.19, 2.6, 0.52};
 constexpr Descent kSoftFinish{6, 1.76, 0.49, 0.96, 0.17, 2.1, 0.19};
+constexpr double kFineSteps = 3;
+constexpr double kMostFiner = 2.5;
+constexpr double kWariness = 0.75;
 constexpr double kStiffest = kStiffFinish.nodes / kSoftFinish.nodes;
 
-/// The gains in agreement at which a change begins to be believed, and is believed in full.
-using Ramp = std::array<double, 2>;
-constexpr Ramp kSoftOverall{0.026, 0.051};  // As a share of what is explained.
-// The rest are shares of what was not, in one neighbourhood.
-constexpr Ramp kSoftHere{-0.03, 0.19};
-constexpr Ramp kWarpHere{0.04, 0.1};
-constexpr Ramp kDetailHere{0.1, 0.2};
-
-double finest_pitch_mm(const WarpTask& task) {
-  return std::max(task.fixed->voxel_mm(), task.moving->voxel_mm() / task.moving_per_fixed());
+/// Of the finer scan and of the coarser.
+std::pair<double, double> voxels_mm(const WarpTask& task) {
+  return std::minmax({task.fixed->voxel_mm(), task.moving->voxel_mm() / task.moving_per_fixed()});
 }
 
 /// Each node takes the cells' shifts, by how near and how sure they are.
@@ -59,21 +56,6 @@ Stack start_from(Backend& backend, const WarpTask& task, std::span<const LocalSh
   return Stack::upload(backend, nodes, std::move(shifts));
 }
 
-template <class Gain>
-auto believed(const Gain& gain, const Ramp& ramp) {
-  return ((gain - ramp[0]) / (ramp[1] - ramp[0])).max(0).min(1);
-}
-
-/// In each neighbourhood, the share of what was unexplained that a change explains. Where there is
-/// little to compare, the rest of the scan speaks for it.
-Eigen::ArrayXf gains(const Agreement& before, const Agreement& after) {
-  static constexpr float kLittle = 0.05F;
-  const auto explained = [](const Agreement& one) -> Eigen::ArrayXf {
-    return (one.squared + kLittle * static_cast<float>(one.mean_squared)) / (one.detail + kLittle);
-  };
-  return (explained(after) - explained(before)) / (1.001F - explained(before));
-}
-
 /// On the nodes of `to`.
 Stack mixed(Backend& backend, const Stack& from, const Stack& to, const Lattice& places,
             const Eigen::ArrayXf& shares) {
@@ -85,81 +67,155 @@ Stack mixed(Backend& backend, const Stack& from, const Stack& to, const Lattice&
   return out;
 }
 
-Descent stiffened(Descent plan, double factor) {
-  plan.nodes *= factor;
-  return plan;
-}
-
-/// The last descent for a stiffness. Its nodes lie apart in proportion.
-Descent finish_for(double stiffness) {
-  Descent plan = between(kSoftFinish, kStiffFinish,
-                         std::clamp(std::log(stiffness) / std::log(kStiffest), 0.0, 1.0));
-  plan.nodes = stiffness * kSoftFinish.nodes;
-  return plan;
-}
-
-/// A stiff and a soft field are fitted to coarse copies of the scans. The finer detail, which
-/// neither has seen, then says how far to believe each, and where.
-Fitted judged_finish(Run& run, const WarpLevel& level, const Stack& stiff, const Stack& soft) {
-  Backend& backend = run.backend();
-  const Stack none = no_shifts(backend, level.task->box);
-  Viewer judge(backend, level, kSoftFinish.window);
-  const Agreement unwarped = judge.agreement(none);
-  const Agreement by_stiff = judge.agreement(stiff);
-  const Agreement by_soft = judge.agreement(soft);
-  const Lattice& places = by_soft.lattice;
-  const double overall = 1 - by_stiff.mean_squared / std::max(by_soft.mean_squared, 1e-9);
-  const double softness = believed(Eigen::Array<double, 1, 1>(overall), kSoftOverall)[0];
-  const double stiffness = std::pow(kStiffest, 1 - softness);
-
-  // A warp that helps much in general is needed wherever it shifts anything.
-  const double general =
-      2 * (by_stiff.mean_squared - unwarped.mean_squared) / (1.001 - unwarped.mean_squared);
-  const Eigen::ArrayXf warped =
-      believed(gains(unwarped, by_stiff).max(general), kWarpHere).max(softness);
-  Stack field = none;
-  if (warped.maxCoeff() > 0) {
-    field = mixed(backend, stiff, soft, places,
-                  softness * believed(gains(by_stiff, by_soft), kSoftHere));
-    field = descend(run, level, finish_for(stiffness), field);
-    field = warped.minCoeff() < 1 ? mixed(backend, none, field, places, warped) : field;
-  }
-  if (softness < 1) {  // A part may have grown or shrunk in a body that otherwise only bends.
-    const Eigen::ArrayXf detailed = believed(gains(judge.agreement(field), by_soft), kDetailHere);
-    if (detailed.maxCoeff() > 0) {
-      field = mixed(backend, field, descend(run, level, kSoftFinish, soft), places, detailed);
+/// The descents of one fit.
+class Fitter {
+ public:
+  /// All nodes lie further apart for a stiffness that is given.
+  Fitter(Run& run, const WarpTask& task, double given)
+      : run_(&run),
+        given_(given),
+        coarse_(run.backend(), task, kCoarsePitch * shaping_pitch_mm(task)),
+        middle_(run.backend(), task, kMiddlePitch * shaping_pitch_mm(task)),
+        shaping_(run.backend(), task, shaping_pitch_mm(task)) {
+    if (const double coarser_mm = voxels_mm(task).second; coarser_mm < shaping_.pitch_mm) {
+      fine_.emplace(run.backend(), task, std::max(coarser_mm, shaping_.pitch_mm / kMostFiner));
     }
   }
-  return {field, stiffness, level.pitch_mm};
+
+  [[nodiscard]] const WarpTask& task() const { return *shaping_.task; }
+  [[nodiscard]] Viewer judge() const { return {run_->backend(), shaping_, kSoftFinish.window}; }
+  [[nodiscard]] double finest_mm() const { return fine_ ? fine_->pitch_mm : shaping_.pitch_mm; }
+
+  [[nodiscard]] Stack stiff(const Stack& start, double wariness) const {
+    const double stiffer = std::max(given_ / kStiffest, 1.0);
+    const Stack rough = descend(*run_, coarse_, stiffened(kStiffCoarse, stiffer), start, wariness);
+    return descend(*run_, middle_, stiffened(kStiffMiddle, stiffer), rough, wariness);
+  }
+
+  [[nodiscard]] Stack soft(const Stack& stiff, double wariness) const {
+    return given_ < kStiffest
+               ? descend(*run_, middle_, stiffened(kSoftMiddle, given_), stiff, wariness)
+               : stiff;
+  }
+
+  [[nodiscard]] Stack finished(const Stack& start, double stiffness, double wariness) const {
+    const double share = std::clamp(std::log(stiffness) / std::log(kStiffest), 0.0, 1.0);
+    Descent plan = between(kSoftFinish, kStiffFinish, share);
+    plan.nodes = stiffness * kSoftFinish.nodes;
+    Stack field = descend(*run_, shaping_, plan, start, wariness);
+    if (fine_) {  // A stiff field only becomes more exact, and a soft one also more detailed.
+      plan.steps = kFineSteps;
+      plan.nodes *= std::pow(shaping_.pitch_mm / fine_->pitch_mm, (1 + share) / 2);
+      field = descend(*run_, *fine_, plan, field, wariness);
+    }
+    return field;
+  }
+
+ private:
+  static Descent stiffened(Descent plan, double factor) {
+    plan.nodes *= factor;
+    return plan;
+  }
+
+  Run* run_;
+  double given_;
+  WarpLevel coarse_;
+  WarpLevel middle_;
+  WarpLevel shaping_;
+  std::optional<WarpLevel> fine_;  ///< If both scans have the detail for it.
+};
+
+/// A field, and what the detail that it has not seen says of it.
+struct Draft {
+  Stack field;
+  Agreement seen;
+};
+
+struct Drafts {
+  Draft none;
+  Draft stiff;
+  Draft soft;
+  double wariness = 0;
+};
+
+Drafts drafts_from(Run& run, const Fitter& fitter, const Stack& start) {
+  constexpr double kLongWay = 2.5;  // Two brains' information rises up to twofold.
+  constexpr double kWorthAPass = 1.03;
+  constexpr int kMostPasses = 4;
+  Viewer judge = fitter.judge();
+  const auto judged = [&](const Stack& field) { return Draft{field, judge.agreement(field)}; };
+  Drafts drafts{
+      judged(no_shifts(run.backend(), start.lattice)), judged(fitter.stiff(start, 0)), {}};
+  // An edge that only one scan shows, such as an EPI's bright fluid, may have led it astray.
+  if (is_deformed(fitter.task(), drafts.none.seen, drafts.stiff.seen) < 1) {
+    Draft wary = judged(fitter.stiff(start, kWariness));
+    if (wary.seen.mean_information > drafts.stiff.seen.mean_information) {
+      drafts.stiff = std::move(wary);
+      drafts.wariness = kWariness;
+    }
+  }
+  // A field that has come a long way has not arrived.
+  double before = kLongWay * drafts.none.seen.mean_information;
+  for (int pass = 0; pass < kMostPasses && drafts.stiff.seen.mean_information > before; ++pass) {
+    before = kWorthAPass * drafts.stiff.seen.mean_information;
+    Draft further = judged(fitter.stiff(drafts.stiff.field, drafts.wariness));
+    if (further.seen.mean_information > drafts.stiff.seen.mean_information) {
+      drafts.stiff = std::move(further);
+    }
+  }
+  run.tick(0.2);
+  drafts.soft = judged(fitter.soft(drafts.stiff.field, drafts.wariness));
+  run.tick(0.4);
+  return drafts;
+}
+
+Fitted as_far_as_believed(Backend& backend, const Fitter& fitter, const Drafts& drafts) {
+  const auto& [none, stiff, soft, wariness] = drafts;
+  const Lattice& places = none.seen.lattice;
+  const float softness = is_soft(fitter.task(), none.seen, stiff.seen, soft.seen);
+  const double stiffness = std::pow(kStiffest, 1 - softness);
+  const Eigen::ArrayXf deformed = where_deformed(fitter.task(), none.seen, stiff.seen);
+  Stack field = none.field;
+  if (deformed.maxCoeff() > 0) {
+    field = mixed(backend, stiff.field, soft.field, places,
+                  softness * where_soft(stiff.seen, soft.seen));
+    field = fitter.finished(field, stiffness, wariness);
+    field = deformed.minCoeff() < 1 ? mixed(backend, none.field, field, places, deformed) : field;
+  }
+  if (softness < 1) {
+    constexpr double kSmall = 0.07;  // In radii: about a lesion.
+    const Stack detailed = fitter.finished(field, 1, wariness);
+    Viewer judge = fitter.judge();
+    const Agreement before = judge.agreement(field, kSmall);
+    const Eigen::ArrayXf shares = where_detailed(before, judge.agreement(detailed, kSmall));
+    field = shares.maxCoeff() > 0 ? mixed(backend, field, detailed, before.lattice, shares) : field;
+  }
+  return {field, stiffness, fitter.finest_mm()};
 }
 
 }  // namespace
 
 double shaping_pitch_mm(const WarpTask& task) {
   constexpr double kStepsPerRadius = 42;
-  constexpr double kWorthALevel = 1.3;
-  const double finest_mm = finest_pitch_mm(task);
-  const double wanted_mm = task.radius_mm / kStepsPerRadius;
-  return wanted_mm > kWorthALevel * finest_mm ? wanted_mm : finest_mm;
+  constexpr double kNear = 1.3;
+  // An EPI's own voxels would leave windows too wide to tell the brain's edge from the scalp's.
+  constexpr double kMostOversampled = 0.5;
+  const auto [finer_mm, coarser_mm] = voxels_mm(task);
+  const double wanted_mm =
+      std::max({task.radius_mm / kStepsPerRadius, finer_mm, kMostOversampled * coarser_mm});
+  const bool is_near = std::abs(std::log(wanted_mm / coarser_mm)) < std::log(kNear);
+  return is_near ? coarser_mm : wanted_mm;
 }
 
 Fitted fit_field(Run& run, const WarpTask& task, std::span<const LocalShift> cells,
                  std::optional<double> stiffness) {
-  Backend& backend = run.backend();
-  const double pitch_mm = shaping_pitch_mm(task);
-  const double given = stiffness.value_or(1);
-  const double stiffer = std::max(given / kStiffest, 1.0);
-  Stack stiff = descend(run, {backend, task, kCoarsePitch * pitch_mm},
-                        stiffened(kStiffCoarse, stiffer), start_from(backend, task, cells));
-  const WarpLevel middle(backend, task, kMiddlePitch * pitch_mm);
-  stiff = descend(run, middle, stiffened(kStiffMiddle, stiffer), stiff);
-  run.tick(0.2);
-  const Stack soft =
-      given < kStiffest ? descend(run, middle, stiffened(kSoftMiddle, given), stiff) : stiff;
-  run.tick(0.4);
-  const WarpLevel shaping(backend, task, pitch_mm);
-  return stiffness ? Fitted{descend(run, shaping, finish_for(given), soft), given, pitch_mm}
-                   : judged_finish(run, shaping, stiff, soft);
+  const Fitter fitter(run, task, stiffness.value_or(1));
+  const Drafts drafts = drafts_from(run, fitter, start_from(run.backend(), task, cells));
+  if (!stiffness) {
+    return as_far_as_believed(run.backend(), fitter, drafts);
+  }
+  return {fitter.finished(drafts.soft.field, *stiffness, drafts.wariness), *stiffness,
+          fitter.finest_mm()};
 }
 
 }  // namespace ninefold

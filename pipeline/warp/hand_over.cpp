@@ -24,6 +24,7 @@ std::pair<Stack, double> unfolded(Backend& backend, Stack& field, const Lattice&
   constexpr double kSafeJacobian = 0.08;
   constexpr int kMostRounds = 8;
   constexpr float kBarrier = 0.2F;
+  constexpr float kShare = 0.3F;  // For all nodes, if a fold is too narrow for their own Jacobians.
   for (int round = 0;; ++round) {
     const Stack dense = spread(backend, field, voxels);
     const double least = least_jacobian(backend, dense);
@@ -32,8 +33,8 @@ std::pair<Stack, double> unfolded(Backend& backend, Stack& field, const Lattice&
     }
     for (int pass = 0; pass < 1 << round; ++pass) {
       const Stack before = std::exchange(field, Stack::allocate(backend, field.lattice, 3));
-      backend.sweep(
-          RelaxJob{field.layers(), before.layers(), field.lattice.nodes_per_mm(), 0, kBarrier});
+      backend.sweep(RelaxJob{field.layers(), before.layers(), field.lattice.nodes_per_mm(),
+                             round < kMostRounds / 2 ? 0 : kShare, kBarrier});
     }
   }
 }

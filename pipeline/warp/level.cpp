@@ -38,7 +38,7 @@ Viewer::Viewer(Backend& backend, const WarpLevel& level, double window)
       level_(&level),
       window_mm_((level.fixed.lattice.pitch_mm / 2).cwiseMax(window * level.pitch_mm)),
       averager_(level.fixed.lattice, level.fixed.lattice, window_mm_, 3),
-      seen_(Stack::allocate(backend, level.fixed.lattice, kFixedSquared + 1)) {}
+      seen_(Stack::allocate(backend, level.fixed.lattice, kSeenLayers)) {}
 
 Layers Viewer::sample(const Stack& field) {
   const WarpTask& task = *level_->task;
@@ -50,7 +50,6 @@ Layers Viewer::sample(const Stack& field) {
   const Grid moving_grid = level_->moving.lattice.placed(task.moving->grid());
   backend_->sweep(
       LookJob{.out = seen_.layers(),
-              .with_fixed = fixed_means_.values.size == 0,
               .fixed = level_->fixed.values.data(),
               .fixed_mask = task.fixed->mask_on(fixed_grid),
               .shifts = spreader_->second(*backend_, field.values.data()).layers(),
@@ -68,25 +67,27 @@ Windows Viewer::look(const Stack& field) {
   moved_means_ = averager_(*backend_, seen[kMoved]);
   if (fixed_means_.values.size == 0) {
     const Lattice& voxels = level_->fixed.lattice;
-    fixed_means_ = Regridder(voxels, voxels, window_mm_, 2)(*backend_, seen[kFixed]);
+    const Stack own = Stack::allocate(*backend_, voxels, 2);
+    backend_->sweep(SquareJob{own.layers(), level_->fixed.values.data()});
+    fixed_means_ = Regridder(voxels, voxels, window_mm_, 2)(*backend_, own.values.data());
   }
   return {seen, moved_means_.layers(), fixed_means_.layers()};
 }
 
-Agreement Viewer::agreement(const Windows& windows) const {
-  constexpr double kNeighbourhood = 0.15;  // In radii. It holds some thousand windows.
+Agreement Viewer::agreement(const Windows& windows, double radii) const {
   const Lattice& voxels = level_->fixed.lattice;
-  const double sigma_mm = kNeighbourhood * level_->task->radius_mm;
+  const double sigma_mm = radii * level_->task->radius_mm;
   const Lattice places = voxels.thinned(sigma_mm / 1.2);
-  const Stack each = Stack::allocate(*backend_, voxels, 3);
+  const Stack each = Stack::allocate(*backend_, voxels, 4);
   backend_->sweep(AgreementJob{each.layers(), windows});
-  const Regridder gather(voxels, places, Vector3::Constant(sigma_mm), 3);
+  const Regridder gather(voxels, places, Vector3::Constant(sigma_mm), 4);
   const std::vector<float> values =
       backend_->download(gather(*backend_, each.values.data()).values);
-  const Eigen::Map<const Eigen::ArrayX3f> sums(values.data(), cell_count(places.size), 3);
-  const Eigen::Array3d totals = sums.cast<double>().colwise().sum();
-  const Eigen::Array3d means = totals / std::max(totals[0], 1e-9);
-  return {places, sums.col(0), sums.col(2), means[1], means[2]};
+  const Eigen::Map<const Eigen::ArrayX4f> sums(values.data(), cell_count(places.size), 4);
+  const Eigen::Array4d totals = sums.cast<double>().colwise().sum();
+  const Eigen::Array4d means = totals / std::max(totals[0], 1e-9);
+  const double root = 1 + means[3] / std::max(means[2], 1e-9) / 4;  // Undoes the rough logarithm.
+  return {places, sums.col(0), sums.col(2), means[1], means[2], std::pow(root, 4)};
 }
 
 }  // namespace ninefold

@@ -9,7 +9,7 @@ namespace ninefold {
 namespace {
 
 WarpTask task_for(const PreparedScan& fixed, const PreparedScan& moving, const Answer& answer,
-                  std::optional<int> along) {
+                  std::optional<int> along, bool is_one_individual) {
   constexpr double kMargin = 0.15;  // In radii.
   const Pairing& pairing = answer.pairing;
   WarpTask task{&fixed, &moving, pairing.space.moving_from_fixed(answer.pose), {}};
@@ -27,6 +27,7 @@ WarpTask task_for(const PreparedScan& fixed, const PreparedScan& moving, const A
   const IndexBox shared = own.intersection(other.transformed(fixed_from_moving));
   task.box = Lattice::of(fixed.grid(),
                          around(fixed, shared.isEmpty() ? own : shared, kMargin * task.radius_mm));
+  task.is_one_individual = is_one_individual;
   if (along) {
     task.along =
         fixed_from_moving.linear().col(*along).cwiseProduct(task.box.pitch_mm).normalized();
@@ -80,11 +81,14 @@ Answer refitted(Run& run, const Pairing& pairing, const Answer& answer, const Sc
 }  // namespace
 
 WarpFit find_warp(Run& run, const PreparedScan& fixed, const PreparedScan& moving, Answer& answer,
-                  Misfit& cells, const Schedule& schedule) {
+                  Misfit& cells, std::optional<double> mirror_score, const Schedule& schedule) {
   constexpr int kRefits = 2;
   run.begin("warp");
   const WarpOptions options = schedule.warp.value_or(WarpOptions{});
-  WarpTask task = task_for(fixed, moving, answer, options.along);
+  // Stricter than `shows_one_individual`, which a stripped template comes close to passing.
+  constexpr double kOwnMirrored = 0.88;
+  const bool is_one = schedule.bounds.same_subject || mirror_score.value_or(1) < kOwnMirrored;
+  WarpTask task = task_for(fixed, moving, answer, options.along, is_one);
   Fitted fitted = fit_field(run, task, cells.shifts, options.stiffness);
   const auto without_warp = [&] {
     return straightened(run.backend(), task, fitted.field, shaping_pitch_mm(task));
@@ -99,7 +103,7 @@ WarpFit find_warp(Run& run, const PreparedScan& fixed, const PreparedScan& movin
       answer.pose = better.pose;
       answer.uncertainty_mm = better.uncertainty_mm;
       cells = cells_of(run, answer.pairing, answer.pose, schedule);
-      task = task_for(fixed, moving, answer, options.along);
+      task = task_for(fixed, moving, answer, options.along, is_one);
       fitted = fit_field(run, task, cells.shifts, options.stiffness);
     }
   }

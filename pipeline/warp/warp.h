@@ -9,6 +9,6 @@ namespace ninefold {
 /// axis also takes its bias out of the answer, and then measures the cells again. The scans are
 /// whole, whatever the answer's pairing cut from them.
 WarpFit find_warp(Run& run, const PreparedScan& fixed, const PreparedScan& moving, Answer& answer,
-                  Misfit& cells, const Schedule& schedule);
+                  Misfit& cells, std::optional<double> mirror_score, const Schedule& schedule);
 
 }  // namespace ninefold

@@ -44,6 +44,15 @@ TEST(Judge, EachReasonIsRaisedOnOneSideOfItsBoundAlone) {
        [](auto& e, double v) { e.fit = {v, 0.5, {{0.8, 40}}}; }},
       {"poor_fit", no_match, 0.64, 0.66, [](auto& e, double v) { e.fit->merit = v; }},
       {"poor_fit", no_match, 0.04, 0.06, [](auto& e, double v) { e.inner_relief = v; }},
+      {"warp_folds", ambiguous, 0, 0.01, [](auto& e, double v) { e.min_jacobian = v; }},
+      {"warp_misfit", ambiguous, 0.066, 0.064,
+       [](auto& e, double v) { e.warped_misfit_mm = v * e.radius_mm; }},
+      {"imprecise", ambiguous, 2.1, 1.9,
+       [](auto& e, double v) {
+         e.uncertainty_mm = e.reach_mm;
+         e.misfit_mm = 8;
+         e.warped_misfit_mm = v;
+       }},
       {"weak_fit", ambiguous, 1.04, 1.02, [](auto& e, double v) { e.outside_score = v; }},
       {"weak_fit", ambiguous, 0.89, 0.87,
        [](auto& e, double v) {
