@@ -26,17 +26,19 @@ Eigen::ArrayXf believed(const Agreement& before, const Agreement& after, double 
 }
 
 /// Each takes the highest of the 27 around it, since a deformation fades out beyond where it shows.
-Eigen::ArrayXf widened(const Eigen::ArrayXf& beliefs, Int3 size) {
-  Eigen::ArrayXf wider = beliefs;
-  for (std::int64_t i = 0; i < beliefs.size(); ++i) {
-    for (int k = 0; k < 27 && beliefs[i] > 0; ++k) {
-      if (const Int3 near = cell_at(i, size) + cell_at(k, {3, 3, 3}) - Int3{1, 1, 1};
-          contains(size, near)) {
-        wider[flat_index(near, size)] = std::max(wider[flat_index(near, size)], beliefs[i]);
+Eigen::ArrayXf widened(Eigen::ArrayXf beliefs, Int3 size) {
+  std::int64_t step = 1;
+  for (const int count : {size.x, size.y, size.z}) {
+    const Eigen::ArrayXf before = beliefs;
+    for (std::int64_t i = step; i < beliefs.size(); ++i) {
+      if (i / step % count > 0) {
+        beliefs[i] = std::max(beliefs[i], before[i - step]);
+        beliefs[i - step] = std::max(beliefs[i - step], before[i]);
       }
     }
+    step *= count;
   }
-  return wider;
+  return beliefs;
 }
 
 }  // namespace
@@ -49,8 +51,11 @@ float is_deformed(const WarpTask& task, const Agreement& none, const Agreement& 
 }
 
 Eigen::ArrayXf where_deformed(const WarpTask& task, const Agreement& none, const Agreement& stiff) {
-  return widened(believed(none, stiff, 0.15, 0.3), none.lattice.size)
-      .max(is_deformed(task, none, stiff));
+  const float whole = is_deformed(task, none, stiff);
+  if (whole == 1) {
+    return Eigen::ArrayXf::Ones(none.detail.size());
+  }
+  return widened(believed(none, stiff, 0.15, 0.3), none.lattice.size).max(whole);
 }
 
 // As a share of all the information, the soft field's gain is too large after a long way that the

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/cpu/memory.h"
-
 namespace ninefold {
 namespace {
 
@@ -16,27 +14,6 @@ double least_jacobian(Backend& backend, const Stack& field) {
   const Buffer<float> most = backend.allocate<float>(plane);
   backend.map(MaximaJob{squeeze.values.data(), 1, plane, size.z, plane, most.data()});
   return -std::ranges::max(backend.download(most));
-}
-
-/// Relaxes the field where it squeezes most, until it is well short of folding. Returns it at each
-/// of the voxels, and its least Jacobian there.
-std::pair<Stack, double> unfolded(Backend& backend, Stack& field, const Lattice& voxels) {
-  constexpr double kSafeJacobian = 0.08;
-  constexpr int kMostRounds = 8;
-  constexpr float kBarrier = 0.2F;
-  constexpr float kShare = 0.3F;  // For all nodes, if a fold is too narrow for their own Jacobians.
-  for (int round = 0;; ++round) {
-    const Stack dense = spread(backend, field, voxels);
-    const double least = least_jacobian(backend, dense);
-    if (least > kSafeJacobian || round == kMostRounds) {
-      return {dense, least};
-    }
-    for (int pass = 0; pass < 1 << round; ++pass) {
-      const Stack before = std::exchange(field, Stack::allocate(backend, field.lattice, 3));
-      backend.sweep(RelaxJob{field.layers(), before.layers(), field.lattice.nodes_per_mm(),
-                             round < kMostRounds / 2 ? 0 : kShare, kBarrier});
-    }
-  }
 }
 
 PlacedField seen_from(const Lattice& voxels, const Stack& field) {
@@ -51,8 +28,7 @@ Warp on_grid(Run& run, const Grid& grid, const Stack& guess, const Stack& undone
   Backend& backend = run.backend();
   const Lattice voxels = Lattice::of(grid);
   const std::int64_t plane = grid.size[0] * grid.size[1];
-  const auto vectors = std::static_pointer_cast<float>(
-      cpu::Memory().allocate(3 * sizeof(float) * grid.voxel_count()));
+  const std::shared_ptr<float> vectors = host_floats(3 * grid.voxel_count());
   const auto planes = static_cast<int>(divide_up(kSlabVoxels, plane));
   for (int first = 0; first < voxels.size.z; first += planes) {
     run.check_stop();
@@ -120,14 +96,35 @@ void measure(const HostThreads& host, const WarpTask& task, WarpFit& fit) {
 
 }  // namespace
 
-WarpFit hand_over(Run& run, const WarpTask& task, Fitted& fitted) {
+Unfolded unfolded(Backend& backend, const WarpTask& task, Fitted fitted) {
+  constexpr double kSafeJacobian = 0.08;
+  constexpr int kMostRounds = 8;
+  constexpr float kBarrier = 0.2F;
+  constexpr float kShare = 0.3F;  // For all nodes, if a fold is too narrow for their own Jacobians.
+  Stack& field = fitted.field;
+  for (int round = 0;; ++round) {
+    const Stack dense = spread(backend, field, task.box.thinned(fitted.finest_mm));
+    const double least = least_jacobian(backend, dense);
+    if (least > kSafeJacobian || round == kMostRounds) {
+      return {fitted, dense, least};
+    }
+    for (int pass = 0; pass < 1 << round; ++pass) {
+      const Stack before = std::exchange(field, Stack::allocate(backend, field.lattice, 3));
+      backend.sweep(RelaxJob{field.layers(), before.layers(), field.lattice.nodes_per_mm(),
+                             round < kMostRounds / 2 ? 0 : kShare, kBarrier});
+    }
+  }
+}
+
+WarpFit hand_over(Run& run, const WarpTask& task, const Unfolded& warp) {
   const Grid& grid = task.fixed->grid();
-  const auto [dense, least] =
-      unfolded(run.backend(), fitted.field, task.box.thinned(fitted.finest_mm));
-  WarpFit fit{.forward = on_grid(run, grid, dense, dense, 0),
-              .inverse = inverse_of(run, grid, dense, fitted.finest_mm),
-              .min_jacobian = least,
-              .stiffness = fitted.stiffness,
+  auto forward =
+      run.aside([&](Run& side) { return on_grid(side, grid, warp.dense, warp.dense, 0); });
+  const Warp inverse = inverse_of(run, grid, warp.dense, warp.fitted.finest_mm);
+  WarpFit fit{.forward = forward.get(),
+              .inverse = inverse,
+              .min_jacobian = warp.min_jacobian,
+              .stiffness = warp.fitted.stiffness,
               .misfit_mm = {}};
   measure(run.backend().host(), task, fit);
   return fit;

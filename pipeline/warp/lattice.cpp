@@ -1,5 +1,7 @@
 #include "pipeline/warp/lattice.h"
 
+#include "kernels/cpu/memory.h"
+
 namespace ninefold {
 namespace {
 
@@ -53,6 +55,10 @@ Stack Stack::allocate(Backend& backend, const Lattice& lattice, int layers) {
 Stack Stack::upload(Backend& backend, const Lattice& lattice, std::vector<float> values) {
   const Buffer<const float> shared = backend.upload(std::move(values));
   return {lattice, {std::const_pointer_cast<float>(shared.memory), shared.size}};
+}
+
+std::shared_ptr<float> host_floats(std::int64_t count) {
+  return std::static_pointer_cast<float>(cpu::Memory().allocate(count * sizeof(float)));
 }
 
 Stack no_shifts(Backend& backend, const Lattice& box) {

@@ -47,6 +47,9 @@ struct Stack {
   [[nodiscard]] Layers layers() const { return {values.data(), lattice.size}; }
 };
 
+/// Memory of the host's that is quick to fill, and belongs to no back end.
+std::shared_ptr<float> host_floats(std::int64_t count);
+
 /// A field that moves nothing, over the box of a lattice.
 Stack no_shifts(Backend& backend, const Lattice& box);
 

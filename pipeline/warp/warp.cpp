@@ -36,9 +36,9 @@ WarpTask task_for(const PreparedScan& fixed, const PreparedScan& moving, const A
 }
 
 Image download(Backend& backend, const Grid& grid, const float* layer) {
-  std::vector<float> voxels(grid.voxel_count());
-  backend.read_bytes(layer, voxels.data(), voxels.size() * sizeof(float));
-  return {grid, std::move(voxels)};
+  const std::shared_ptr<float> voxels = host_floats(grid.voxel_count());
+  backend.read_bytes(layer, voxels.get(), grid.voxel_count() * sizeof(float));
+  return {grid, voxels};
 }
 
 /// The moving scan as it would be without the field: on a lattice of the fixed scan's, but placed
@@ -90,14 +90,12 @@ WarpFit find_warp(Run& run, const PreparedScan& fixed, const PreparedScan& movin
   const bool is_one = schedule.bounds.same_subject || mirror_score.value_or(1) < kOwnMirrored;
   WarpTask task = task_for(fixed, moving, answer, options.along, is_one);
   Fitted fitted = fit_field(run, task, cells.shifts, options.stiffness);
-  const auto without_warp = [&] {
-    return straightened(run.backend(), task, fitted.field, shaping_pitch_mm(task));
-  };
   // A region has placed the answer by itself, and one that was not refined is to stay as it is.
   const bool refits =
       options.along && cells.mean_mm && !fixed.scan().region && !schedule.region.box_mm;
   for (int round = 0; refits && round < kRefits; ++round) {
-    if (const auto straight = without_warp()) {
+    if (const auto straight =
+            straightened(run.backend(), task, fitted.field, shaping_pitch_mm(task))) {
       const Answer better = refitted(
           run, answer.pairing.with_scans(answer.pairing.fixed(), *straight), answer, schedule);
       answer.pose = better.pose;
@@ -108,12 +106,18 @@ WarpFit find_warp(Run& run, const PreparedScan& fixed, const PreparedScan& movin
     }
   }
   run.tick(0.8);
-  WarpFit fit = hand_over(run, task, fitted);
-  if (const auto straight = without_warp()) {
-    fit.misfit_mm = cells_of(run, answer.pairing.with_scans(answer.pairing.fixed(), *straight),
-                             answer.pose, schedule)
-                        .mean_mm;
+  const Unfolded warp = unfolded(run.backend(), task, std::move(fitted));
+  auto handed = run.aside([&](Run& side) { return hand_over(side, task, warp); });
+  // The cells' features are made at half of their step.
+  const double pitch_mm =
+      std::max(shaping_pitch_mm(task), task.radius_mm / schedule.evidence.steps_per_radius / 2);
+  std::optional<double> misfit_mm;
+  if (const auto straight = straightened(run.backend(), task, warp.fitted.field, pitch_mm)) {
+    const Pairing pairing = answer.pairing.with_scans(answer.pairing.fixed(), *straight);
+    misfit_mm = cells_of(run, pairing, answer.pose, schedule).mean_mm;
   }
+  WarpFit fit = handed.get();
+  fit.misfit_mm = misfit_mm;
   return fit;
 }
 
