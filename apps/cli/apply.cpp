@@ -71,14 +71,16 @@ Command apply_command() {
           "Resamples IMAGE onto the grid of --reference, through any chain of transforms, in one "
           "interpolation. With no transform, the headers alone place it. A 4-D image keeps its "
           "frames, and diffusion gradients turn with it. A table of points moves as the image "
-          "would.",
-      .operands =
-          {{"IMAGE",
-            "An image file, a DICOM folder, RTSTRUCT#NAME, or a CSV file with the columns x,y,z."}},
+          "would. With an output in .dcm, structures, segments or labels become a structure set on "
+          "the reference series, and a dose becomes a dose in its frame of reference.",
+      .operands = {{"IMAGE",
+                    "An image file, a DICOM folder, an RTDOSE, an RTSTRUCT or SEG with or without "
+                    "#NAME, or a CSV file with the columns x,y,z."}},
       .groups =
           {{"Grid and transforms",
             {{"output", "FILE",
-              "The result: .nii.gz, .nii, .nrrd, .mha, .mgz, .mgh or dicom:DIR; CSV for points.",
+              "The result: .nii.gz, .nii, .nrrd, .mha, .mgz, .mgh or dicom:DIR; .dcm for "
+              "structures and doses; CSV for points.",
               'o'},
              {"reference", "IMAGE", "The image whose grid the result takes.", 'r'},
              voxel_size_option(),
@@ -106,6 +108,9 @@ Command apply_command() {
                    {"Bring an atlas back to the subject:",
                     "ninefold apply atlas.nii.gz --reference t1.nii.gz --transform "
                     "aligned/transform.tfm --inverse -o labels.nii.gz"},
+                   {"Take a plan's structures to a later CT:",
+                    "ninefold apply structures.dcm --reference later-ct --transform "
+                    "aligned/transform.tfm -o moved.dcm"},
                    {"Move landmarks from the subject to the template:",
                     "ninefold apply points.csv --points-space ras --transform "
                     "aligned/transform.tfm -o moved.csv"}},

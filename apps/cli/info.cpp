@@ -22,7 +22,7 @@ ExitStatus run_info(const Arguments& arguments, Console& console) {
 
 Command info_command() {
   static const std::string file_help =
-      "A transform, an RTSTRUCT, or an image: " + io::readable_formats() + ".";
+      "A transform, an RTSTRUCT, a SEG, or an image: " + io::readable_formats() + ".";
   return {
       .name = "info",
       .summary = "Describe an image, a transform, or this installation.",

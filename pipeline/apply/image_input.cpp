@@ -32,7 +32,7 @@ const io::ImageHeader& OpenedInput::header() const {
 io::StoredImage OpenedInput::read() const { return file_ ? file_->read() : *image_.memory; }
 
 io::StoredImage OpenedInput::read_on(const Grid& canvas, const io::Identity& scan) const {
-  if (header().format != io::kStructureFormat) {
+  if (!io::is_structure(header())) {
     return read();
   }
   io::ReadOptions options = image_.read;

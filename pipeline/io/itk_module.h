@@ -32,11 +32,14 @@ struct ItkModule {
 
   DicomKind (*dicom_kind)(const Path&);
   StructureSet (*read_structures)(const Path&);
+  Segmentation (*read_segmentation)(const Path&);
   FrameRegistration (*read_registration)(const Path&);
   /// From the fixed scan, the moving one, the matrix from moving to fixed, and its standing.
   std::string (*registration_bytes)(const DicomIdentity&, const DicomIdentity&, const Affine&,
                                     const Standing&);
   void (*encode_series)(const DerivedSeries&);
+  std::string (*structure_set_bytes)(const NewStructureSet&);
+  std::string (*dose_bytes)(const NewDose&);
 };
 
 /// Loads the module on first use.

@@ -3,6 +3,7 @@
 #include <tbb/task_arena.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "pipeline/apply/gradients.h"
@@ -17,6 +18,7 @@
 #include "pipeline/io/image/read_ahead.h"
 #include "pipeline/jobs/dicom_steps.h"
 #include "pipeline/resample/resample.h"
+#include "pipeline/therapy/transfer.h"
 #include "transforms/formatted.h"
 #include "transforms/linear_algebra.h"
 
@@ -150,10 +152,29 @@ void check_warp(const ApplyJob& job, const io::ImageHeader& image) {
 /// The voxels on which a structure is drawn. Under a matrix they are the result's own.
 Grid canvas_for(const io::ImageHeader& image, const Grid& target,
                 const Mapping& moving_from_fixed) {
-  if (image.format == io::kStructureFormat && !moving_from_fixed.is_linear()) {
+  if (io::is_structure(image) && !moving_from_fixed.is_linear()) {
     return cubic_canvas(image.grid, target.spacing_mm().minCoeff());
   }
   return {target.size, moving_from_fixed.trend() * target.world_from_index};
+}
+
+/// Such a drawing is the result, with nothing left to interpolate.
+io::StoredImage drawn_structure(const ApplyJob& job, const OpenedInput& structure,
+                                const io::ImageHeader& target, const Affine& moving_from_fixed) {
+  io::ImageHeader header;
+  header.grid = target.grid;
+  header.codes = target.codes;
+  header.annotations = structure.header().annotations;
+  header.annotations.orientation_is_guess = is_orientation_guessed(target);
+  header.type = job.resampling.type.value_or(structure.header().type);
+  const Grid canvas = canvas_for(structure.header(), target.grid, moving_from_fixed);
+  const io::Voxels drawn = structure.read_on(canvas, target.dicom).voxels;
+  if (header.type == drawn.type()) {
+    return {header, drawn};
+  }
+  const io::Voxels converted(header.type, drawn.count());
+  io::convert(drawn, {}, converted);
+  return {header, converted};
 }
 
 /// The image's gradients, turned as its anatomy is.
@@ -231,6 +252,14 @@ std::optional<io::StoredImage> apply_to_image(const ApplyJob& job,
     }
     return std::nullopt;
   }
+  if (io::is_structure(header) && middle_pose.is_linear() && !job.resampling.fill) {
+    const io::StoredImage drawn = drawn_structure(job, opened, target, moving_from_fixed);
+    if (job.output.empty()) {
+      return drawn;
+    }
+    write_result(job, drawn.header, io::frames_of(drawn), gradients, inputs);
+    return std::nullopt;
+  }
   const auto voxels = static_cast<double>(header.grid.voxel_count());
   const bool streams = header.frames > 1 && opened.streams();
   io::require_memory(
@@ -254,7 +283,10 @@ std::optional<io::StoredImage> apply_to_image(const ApplyJob& job,
   if (job.output.empty()) {
     return resampler.whole(monitor);
   }
-  write_result(job, resampler.header(), resampler.frames(monitor), gradients, inputs);
+  io::ImageHeader result = resampler.header();
+  const double fill = job.resampling.fill.value_or(0);
+  result.annotations.is_whole &= !job.resampling.type && fill == std::round(fill);
+  write_result(job, result, resampler.frames(monitor), gradients, inputs);
   return std::nullopt;
 }
 
@@ -262,12 +294,17 @@ std::optional<io::StoredImage> apply_to_image(const ApplyJob& job,
 
 Applied run_apply(const ApplyJob& job, Devices& devices, const Monitor& monitor) {
   const bool points = job.kind == Kind::points_lps || job.kind == Kind::points_ras;
-  if (!points && !job.output.empty()) {
+  const bool is_object = !points && therapy::names_object(job.output);
+  if (!points && !is_object && !job.output.empty()) {
     io::check_image_name(job.output);
   }
   Inputs inputs;
   std::optional<io::StoredImage> image;
   tbb::task_arena(devices.threads()).execute([&] {
+    if (is_object) {
+      write_object(job, devices, inputs, monitor);
+      return;
+    }
     const auto reference =
         job.reference ? std::optional(inputs.header(*job.reference)) : std::nullopt;
     if (!points) {

@@ -119,9 +119,9 @@ std::string value_lines(const io::StoredImage& image, const std::string& name,
 }  // namespace
 
 std::string describe_image(const ImageFile& file) {
-  if (io::dicom_kind(file.path) == io::DicomKind::structures && !file.read.series &&
-      !file.read.spacing_mm) {
-    return line("Structures", file.path.string()) + line("Format", io::kStructureFormat) +
+  if (const auto format = io::set_format(file.path);
+      format && !file.read.series && !file.read.spacing_mm) {
+    return line("Structures", file.path.string()) + line("Format", *format) +
            "Number and name, either of which may follow a #" + io::list_structures(file.path) +
            '\n';
   }
@@ -140,7 +140,7 @@ std::string describe_image(const ImageFile& file) {
   text += line("Format", header.files.size() > 1
                              ? formatted("{}, {} files", header.format, header.files.size())
                              : header.format);
-  if (header.format == io::kStructureFormat) {
+  if (io::is_structure(header)) {
     const auto voxels = static_cast<double>(std::ranges::count(image.voxels.as<std::uint8_t>(), 1));
     text += line("Volume", formatted("{:.4g} ml", voxels * header.grid.spacing_mm().prod() / 1e3));
   }

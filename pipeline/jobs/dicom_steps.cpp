@@ -6,9 +6,11 @@
 
 #include "pipeline/io/base/output_file.h"
 #include "pipeline/io/base/refuse.h"
+#include "pipeline/io/dicom/segments.h"
 #include "pipeline/io/dicom/series_writer.h"
 #include "pipeline/io/transform/result_file.h"
 #include "pipeline/report/names.h"
+#include "pipeline/therapy/transfer.h"
 
 namespace ninefold::jobs {
 namespace {
@@ -64,6 +66,9 @@ void prepare_dicom(const ApplyJob& job, const io::ImageHeader& image,
   if (stays && reference) {
     io::require_same_frame(image.dicom, job.input.path, reference->dicom, job.reference->path);
   }
+  if (job.resampling.interpolation == Interpolation::label) {
+    io::require_no_fraction(image, job.input.path);
+  }
   if (io::series_folder(job.output)) {
     const io::Identity own_frame = stays ? image.dicom : nullptr;
     target.derivation = {image.dicom, reference ? reference->dicom : own_frame, moving_from_fixed,
@@ -80,6 +85,18 @@ void check_warped_series(const std::filesystem::path& name, const io::ImageHeade
                "the PET is not corrected for decay, so a warped slice has no one time. Use the "
                "corrected series, or write .nii.gz");
   }
+}
+
+void write_object(const ApplyJob& job, Devices& devices, Inputs& inputs, const Monitor& monitor) {
+  if (job.kind != ApplyJob::Kind::resample || !job.reference) {
+    io::refuse(job.output,
+               "structures and doses are written for a DICOM series. Name it with --reference, "
+               "and leave out --header-only and --orthogonal");
+  }
+  inputs.doubt(standing_of(job.chain, inputs));
+  therapy::run_transfer(
+      {job.input, *job.reference, job.chain, job.output, job.resampling, job.voxel_size_mm},
+      devices, inputs, monitor);
 }
 
 std::optional<Note> check_registered_series(const std::filesystem::path& name,

@@ -21,6 +21,9 @@ void prepare_dicom(const ApplyJob& job, const io::ImageHeader& image,
 /// Throws InputError unless `image`, once it is warped, can be written to `name`.
 void check_warped_series(const std::filesystem::path& name, const io::ImageHeader& image);
 
+/// For an output in .dcm: structures or a dose, on the reference.
+void write_object(const ApplyJob& job, Devices& devices, Inputs& inputs, const Monitor& monitor);
+
 /// Throws InputError unless the frame of `moving` that is registered can be written to `name`.
 /// Returns a warning if one is due.
 std::optional<Note> check_registered_series(const std::filesystem::path& name,

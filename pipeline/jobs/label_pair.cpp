@@ -6,63 +6,17 @@
 
 #include "pipeline/evaluate/lattice.h"
 #include "pipeline/evaluate/measures.h"
-#include "pipeline/io/base/refuse.h"
 #include "pipeline/io/dicom/structures.h"
-#include "pipeline/io/image/intensities.h"
+#include "pipeline/io/image/labels.h"
 #include "transforms/formatted.h"
 
 namespace ninefold::jobs {
 namespace {
 
-/// Calls `visit(value, first, count)` for each run of one label, with NaN taken for 0.
-template <typename Visit>
-void for_each_run(const io::StoredImage& image, const Visit& visit) {
-  const io::Voxels buffer(io::VoxelType::float64, 1 << 16);
-  for (std::int64_t first = 0; first < image.voxels.count(); first += buffer.count()) {
-    const io::Voxels piece =
-        buffer.slice(0, std::min(buffer.count(), image.voxels.count() - first));
-    io::convert(image.voxels.slice(first, piece.count()), image.header.rescale, piece);
-    const std::span<double> values = piece.as<double>();
-    for (auto run = values.begin(); run != values.end();) {
-      const auto end = std::find_if(run + 1, values.end(), [&](double v) { return v != *run; });
-      visit(std::isnan(*run) ? 0 : *run, first + (run - values.begin()), end - run);
-      run = end;
-    }
-  }
-}
-
-std::set<double> labels_in(const io::StoredImage& image, const std::filesystem::path& name) {
-  constexpr double kExactInDouble = 9e15;
-  constexpr std::size_t kMostLabels = 1'000'000;
-  // A scan has more values than this, and thin labels that are no flat patches have fewer.
-  constexpr std::size_t kFewLabels = 200;
-  if (image.header.frames > 1) {
-    io::refuse(name, "it is 4-D, where one label image is needed");
-  }
-  std::set<double> labels;
-  for_each_run(image, [&](double value, std::int64_t, std::int64_t) {
-    if (value != std::floor(value) || std::abs(value) > kExactInDouble) {
-      io::refuse(name, "it holds {:.6g}, where labels are whole numbers. Threshold it first",
-                 value);
-    }
-    if (value != 0 && labels.insert(value).second && labels.size() > kMostLabels) {
-      io::refuse(name, "it has more than {} labels, which is the limit", kMostLabels);
-    }
-  });
-  if (labels.empty()) {
-    io::refuse(name, "it holds no label: every voxel is 0");
-  }
-  if (labels.size() > kFewLabels && !image.header.annotations.intent.is_labels() &&
-      !io::looks_like_labels(image.voxels, image.header.rescale)) {
-    io::refuse(name, "it looks like a scan, where a label image is needed");
-  }
-  return labels;
-}
-
 /// With each label as its place in `palette`, counted from 1, since floats would merge wide ones.
 Image numbered(const io::StoredImage& image, const std::vector<double>& palette) {
   const io::Voxels places(io::VoxelType::float32, image.voxels.count());
-  for_each_run(image, [&](double value, std::int64_t first, std::int64_t count) {
+  io::for_each_run(image, [&](double value, std::int64_t first, std::int64_t count) {
     const auto place = std::ranges::lower_bound(palette, value) - palette.begin() + 1;
     std::fill_n(&places.as<float>()[first], count, value == 0 ? 0 : static_cast<float>(place));
   });
@@ -70,9 +24,7 @@ Image numbered(const io::StoredImage& image, const std::vector<double>& palette)
           std::shared_ptr<const float>(places.memory(), places.as<float>().data())};
 }
 
-bool is_structure(const OpenedInput& input) {
-  return input.header().format == io::kStructureFormat;
-}
+bool is_structure(const OpenedInput& input) { return io::is_structure(input.header()); }
 
 }  // namespace
 
@@ -89,8 +41,8 @@ std::vector<LabelAgreement> compare_labels(const OpenedInput& fixed, const Opene
   }
   const io::StoredImage other = moving.read_on(canvas);
 
-  std::set<double> all = labels_in(one, fixed.name());
-  const std::set<double> others = labels_in(other, moving.name());
+  std::set<double> all = io::labels_in(one, fixed.name());
+  const std::set<double> others = io::labels_in(other, moving.name());
   const bool are_masks = all.size() == 1 && others.size() == 1;
   if (are_masks && all != others && !is_structure(fixed) && !is_structure(moving)) {
     inputs.warn(file_note("labels_differ", moving.name(),

@@ -78,6 +78,7 @@ io::StoredImage resampled_frame(Backend& backend, const Image& image, const io::
   io::StoredImage frame{{}, io::Voxels::view(image.voxels(), io::VoxelType::float32)};
   frame.header.grid = header.grid;
   frame.header.annotations.quantity = header.annotations.quantity;
+  frame.header.annotations.is_whole = header.annotations.is_whole;
   if (header.frames == 1) {
     frame.header.annotations.intent = header.annotations.intent;
   }

@@ -18,6 +18,7 @@ from volumes import Volume, matrix, save, save_transform
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TESTED_APART = ("contours", "cpp")
 # These examples build the project, as CI itself and test_install.py do.
 BUILDS = re.compile(r"^(\./run|cmake|pip install) ", re.MULTILINE)
 
@@ -86,7 +87,9 @@ def local_slurm(monkeypatch):
 
 @pytest.mark.usefixtures("samples", "local_slurm")
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if any(examples(p)) and p.stem != "cpp"], ids=lambda page: page.stem
+    "page",
+    [p for p in PAGES if any(examples(p)) and p.stem not in TESTED_APART],
+    ids=lambda page: page.stem,
 )
 def test_examples_run(program, page, brains, monkeypatch):
     if page.stem in ("clinic", "evaluate"):

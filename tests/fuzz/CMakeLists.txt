@@ -30,7 +30,8 @@ if(NINEFOLD_FUZZ)
   add_dependencies(text_fuzzer ninefold_itk)
 
   ninefold_add_fuzzer(dicom_fuzzer
-    dicom/slab_drawing dicom/slabs itk/dicom_objects itk/dicom_text itk/new_tags
+    dicom/outlines dicom/slab_drawing dicom/slabs itk/dicom_diffusion itk/dicom_frames
+    itk/dicom_objects itk/dicom_order itk/dicom_segmentation itk/dicom_text itk/dicom_times itk/new_tags
     itk/standing)
   target_include_directories(dicom_fuzzer SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})
   target_link_libraries(dicom_fuzzer PRIVATE Iconv::Iconv ${ITK_LIBRARIES})

@@ -32,6 +32,7 @@ pipeline/template/
 pipeline/io/base/
 pipeline/io/dicom/ pipeline/io/image/ pipeline/io/transform/ pipeline/io/itk
 pipeline/apply/
+pipeline/therapy/
 pipeline/evaluate/
 pipeline/report/
 pipeline/jobs/

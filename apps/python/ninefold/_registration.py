@@ -197,6 +197,7 @@ def apply(
     With `output` it writes that file and returns its path. Otherwise it returns an image of the
     kind it was given, or a Volume for a path. A list of transforms is a chain, with the one nearest
     the reference first. `inverse` inverts the whole of it, or is a list with a flag for each link.
+    An `output` in .dcm is a structure set or a dose, on the DICOM series `reference`.
     What `realign` returns is one link, which moves each frame by its own transform. Alone, it
     needs no reference.
     The other keywords are those of `ninefold apply`, as `ApplyOptions` lists them.

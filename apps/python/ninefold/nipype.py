@@ -10,6 +10,7 @@ from nipype.interfaces.base import File, isdefined, traits
 from nipype.utils.filemanip import split_filename
 
 import ninefold
+from ninefold._nipype_apply import Apply
 from ninefold._nipype_base import JudgedInputSpec, JudgedInterface, JudgedOutputSpec, scan_trait
 from ninefold._nipype_evaluate import Evaluate
 from ninefold._nipype_flirt import centred, isotropic_grid, unit_matrix
@@ -17,7 +18,7 @@ from ninefold._nipype_realign import Realign
 from ninefold._nipype_template import Template
 from ninefold._types import Verdict
 
-__all__ = ["Evaluate", "Realign", "Register", "Template"]
+__all__ = ["Apply", "Evaluate", "Realign", "Register", "Template"]
 
 _INTERPOLATIONS: dict[str, Any] = {
     "auto": "auto",

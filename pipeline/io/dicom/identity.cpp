@@ -73,13 +73,6 @@ bool DicomIdentity::has_other_frame_than(const DicomIdentity& other) const {
   return !frame_uid.empty() && !other.frame_uid.empty() && frame_uid != other.frame_uid;
 }
 
-void Standing::add_doubts(const Standing& part) {
-  if (part.verdict > Verdict::confident) {
-    verdict = std::max(verdict, part.verdict);
-  }
-  joins_patients = joins_patients || part.joins_patients;
-}
-
 Standing Standing::between(const Identity& one, const Identity& other) const {
   return {verdict, joins_patients || different_patient(one, other).has_value()};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -73,18 +74,25 @@ struct Standing {
   std::optional<Verdict> verdict = {};
   bool joins_patients = false;
 
+  [[nodiscard]] bool is_doubted() const { return joins_patients || verdict > Verdict::confident; }
   /// Takes on the doubts of a transform that this one is made from.
-  void add_doubts(const Standing& part);
+  void add_doubts(const Standing& part) {
+    if (part.verdict > Verdict::confident) {
+      verdict = std::max(verdict, part.verdict);
+    }
+    joins_patients = joins_patients || part.joins_patients;
+  }
   [[nodiscard]] Standing between(const Identity& one, const Identity& other) const;
 };
 
-/// What a resampled image needs to be written as a series.
+/// What a resampled image, or moved contours, need to be written as DICOM.
 struct Derivation {
   Identity source;
   Identity reference;
   Affine source_from_reference = Affine::Identity();
   Standing standing = {};
   bool is_registered = true;  ///< Otherwise the headers alone have placed it.
+  bool is_warped = false;     ///< Then the matrix is only the warp's trend.
 };
 
 /// Throws InputError, starting with `name`, if the two state different frames of reference.

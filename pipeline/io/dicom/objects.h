@@ -1,9 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <functional>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,16 +24,20 @@ inline bool may_be_dicom(std::string_view start) {
          start.starts_with("\x02\0"sv);
 }
 
-enum class DicomKind : std::uint8_t { other, structures, registration, deformable };
+enum class DicomKind : std::uint8_t { other, structures, segmentation, registration, deformable };
 
 struct Contour {
   enum class Shape : std::uint8_t { closed, open, point };
 
   Shape shape = Shape::closed;
   std::vector<Vector3> points_mm = {};
-  std::string image_uid = {};  ///< Of the slice that it was drawn on, if it says.
-  double thickness_mm = 0;     ///< If it says.
+  std::string image_uid = {};            ///< Of the slice that it was drawn on, if it says.
+  double thickness_mm = 0;               ///< If it says.
+  std::optional<DicomPlane> plane = {};  ///< Of one that is to be written, its slice.
 };
+
+/// Red, green and blue, from 0 to 255.
+using Colour = std::array<double, 3>;
 
 struct Structure {
   std::string number;
@@ -39,11 +46,44 @@ struct Structure {
   std::vector<Contour> contours = {};
   double plane_step_mm = 0;  ///< If it states a stack of planes of its own, by PS3.3 C.8.8.6.4.
   std::string problem = {};  ///< Why its contours cannot be used, with the remedy.
+  std::optional<Colour> colour = {};
 };
 
 struct StructureSet {
   DicomPatient patient;
   std::vector<Structure> structures;
+};
+
+/// A Segmentation object.
+struct Segmentation {
+  enum class Type : std::uint8_t { binary, fractional, label_map };
+  struct Frame {
+    Affine world_from_pixel;  ///< Its third column is the unit normal.
+    std::string segment;      ///< Its number. A label map's frames hold them all.
+    std::string image_uid;    ///< Of the slice that it was drawn on, if it says.
+  };
+  Type type = Type::binary;
+  StructureSet set;  ///< Without contours.
+  int width = 0;
+  int height = 0;
+  std::int32_t full = 1;  ///< What stands for a whole voxel, except in a label map.
+  double step_mm = 0;     ///< Between its slices, if it says.
+  std::vector<Frame> frames = {};
+  std::function<std::vector<std::int32_t>(std::size_t frame)> pixels = {};  ///< For any thread.
+};
+
+/// Structures that lie on the slices of the derivation's reference.
+struct NewStructureSet {
+  Derivation derivation;
+  std::filesystem::path source;  ///< The structure set or the segmentation, if they come from one.
+  std::vector<Structure> structures;
+};
+
+/// A dose on a right-handed grid without shear.
+struct NewDose {
+  Derivation derivation;
+  Grid grid;
+  std::span<const float> values;
 };
 
 /// The most in a structure set. One that outlines every organ of a whole body has a few million.

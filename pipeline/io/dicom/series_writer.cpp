@@ -139,6 +139,9 @@ std::optional<Note> check_derivation(const Derivation& derivation, const Grid& g
            "a DICOM series takes its frame of reference from the fixed scan or --reference, which "
            "is not a DICOM series. Give its DICOM folder, or write .nii.gz");
   }
+  if (source->modality == "RTDOSE") {
+    refuse(name, "a dose is written as one file. Give a name that ends in .dcm");
+  }
   const std::string& kind = source->instances.front().sop_class;
   if (!is_one_of(source->modality, "CT MR PT") || kind == kEnhancedPet || kind == kConvertedPet) {
     refuse(name,

@@ -5,10 +5,10 @@
 #include <limits>
 #include <map>
 #include <ranges>
-#include <span>
 #include <utility>
 
 #include "pipeline/io/base/refuse.h"
+#include "pipeline/io/dicom/outlines.h"
 
 namespace ninefold::io {
 namespace {
@@ -54,13 +54,18 @@ void require_closed(const Structure& structure, const fs::path& name) {
   }
 }
 
-Vector3 normal_of(const Structure& structure, const fs::path& name) {
+Vector3 area_sum(const Structure& structure) {
   Vector3 sum = Vector3::Zero();
   for (const Contour& contour : structure.contours) {
     const Vector3 area = is_outline(contour) ? area_vector(contour.points_mm) : Vector3::Zero();
     sum += area.dot(sum) < 0 ? Vector3(-area) : area;
   }
-  if (!(sum.norm() > 1e-9)) {
+  return sum;
+}
+
+Vector3 normal_of(const Structure& structure, const fs::path& name) {
+  const Vector3 sum = area_sum(structure);
+  if (!has_volume(structure)) {
     refuse(name, "it is empty: its contours enclose nothing. Choose another structure");
   }
   Eigen::Index largest = 0;
@@ -114,13 +119,8 @@ std::vector<Slab> group_by_plane(const Structure& structure, const Vector3& norm
     }
     slabs.back().outlines.push_back(contour->points_mm);
   }
-  // A contour that was saved twice would be its own hole.
-  const auto numbers = [](const std::vector<Vector3>& points) {
-    return std::span(points.front().data(), 3 * points.size());
-  };
   for (Slab& slab : slabs) {
-    std::ranges::sort(slab.outlines, std::ranges::lexicographical_compare, numbers);
-    slab.outlines.erase(std::ranges::unique(slab.outlines).begin(), slab.outlines.end());
+    remove_repeats(slab.outlines, normal);
   }
   return slabs;
 }
@@ -290,7 +290,7 @@ void infer_thickness(const Structure& structure, const StructureSet& set, const 
   const ContourPlanes own = planes_of(structure, solid.normal, tolerance_mm);
   std::vector<ContourPlanes> others;
   for (const Structure& other : set.structures) {
-    if (&other != &structure && other.frame_uid == structure.frame_uid &&
+    if (other.number != structure.number && other.frame_uid == structure.frame_uid &&
         other.plane_step_mm == 0) {
       others.push_back(planes_of(other, solid.normal, tolerance_mm));
     }
@@ -313,6 +313,8 @@ void infer_thickness(const Structure& structure, const StructureSet& set, const 
 }
 
 }  // namespace
+
+bool has_volume(const Structure& structure) { return area_sum(structure).norm() > 1e-9; }
 
 DicomIdentity identity_of(const Structure& structure, const StructureSet& set) {
   DicomIdentity identity{.patient = set.patient, .frame_uid = structure.frame_uid};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <vector>
 
@@ -20,6 +21,15 @@ struct Slabs {
   Vector3 normal = Vector3::UnitZ();
   std::vector<Slab> slabs;  ///< By rising depth. They do not overlap.
 };
+
+/// Null where there is none.
+inline const Slab* slab_holding(const Slabs& solid, double depth_mm) {
+  const auto slab = std::ranges::upper_bound(solid.slabs, depth_mm, {}, &Slab::high_mm);
+  return slab != solid.slabs.end() && slab->low_mm <= depth_mm ? &*slab : nullptr;
+}
+
+/// Whether its closed contours enclose anything.
+bool has_volume(const Structure& structure);
 
 /// Gives each contour the thickness of its slice. The slices are those that the structure states,
 /// or those of `scan` if it is the series that was drawn on, or else those that its contours show.

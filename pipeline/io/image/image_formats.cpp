@@ -50,9 +50,8 @@ bool is_bare_voxels(File file) { return file.named(".img", ".img.gz") && !has_di
 
 Opened open_dicom_file(File file) {
   const DicomKind kind = itk_module().dicom_kind(file.path);
-  if (kind == DicomKind::structures) {
-    refuse(file.path, "it is a structure set. Name one of its structures, as '{}#NAME':{}",
-           file.path.string(), list_structures(file.path));
+  if (kind == DicomKind::structures || kind == DicomKind::segmentation) {
+    return open_whole_set(file.path, *file.options);
   }
   if (kind != DicomKind::other) {
     refuse(file.path, "it is a DICOM registration object, where an image is needed");

@@ -204,6 +204,14 @@ void require_mgh_holds(const Voxels& voxels, const Rescale& rescale, VoxelType t
   }
 }
 
+bool fits_int16(const Voxels& voxels, const Rescale& rescale) {
+  return visit_type(voxels.type(), [&]<typename T>(T) {
+    return std::ranges::all_of(voxels.as<T>(), [&](T stored) {
+      return std::abs((rescale.slope * double(stored)) + rescale.intercept + 0.5) < 32768;
+    });
+  });
+}
+
 void require_nifti_axis(std::int64_t length, const fs::path& path) {
   if (length > kNiftiMaxAxis) {
     refuse(path, "NIfTI holds at most {} voxels along an axis, and this image has {}. Write .nrrd",
@@ -246,7 +254,7 @@ class ImageWriter {
 
   /// `rescale` turns `voxels` into the image's values.
   void append(const Voxels& voxels, const Rescale& rescale) {
-    const Rescale change = format_.format == ImageFormat::nifti ? Rescale{} : rescale;
+    const Rescale change = rescale == header_.rescale ? Rescale{} : rescale;
     const bool mgh = format_.format == ImageFormat::mgh;
     if (!mgh && voxels.type() == header_.type && change.is_identity()) {
       put(voxels.bytes());
@@ -341,9 +349,27 @@ void write_frames(const fs::path& path, const ImageHeader& header, const FrameSo
     write_series(path, header, frame, set);
     return;
   }
-  ImageWriter writer(path, header, set);
+  Voxels voxels = frame(0);
+  // NIfTI holds a series' own steps, whatever its later frames may come to.
+  const bool keeps_steps = is_integer(header.type) && header.frames > 1 && output_format(path).format == ImageFormat::nifti;
+  const bool is_rounded = header.annotations.is_whole && !is_integer(header.value_type()) &&
+                          !keeps_steps && fits_int16(voxels, header.rescale);
+  ImageHeader written = header;
+  if (is_rounded) {
+    written.type = VoxelType::int16;
+    written.rescale = {};
+  }
+  ImageWriter writer(path, written, set);
   for (std::int64_t i = 0; i < header.frames; ++i) {
-    writer.append(frame(i), header.rescale);
+    if (i > 0) {
+      voxels = {};
+      voxels = frame(i);
+    }
+    if (is_rounded && i > 0 && !fits_int16(voxels, header.rescale)) {
+      refuse(path, "frame {} of the CT passes the 16 bits that hold the first. Add --type float32",
+             i);
+    }
+    writer.append(voxels, header.rescale);
   }
   writer.commit();
 }

@@ -14,38 +14,6 @@ constexpr const char* kUnplaced =
     "it does not give the position and orientation of its slices, as a screenshot does not. Use "
     "the original series";
 
-std::optional<DicomSlice> read_frame(const FrameTags& tags, const std::vector<double>& position) {
-  const auto cosines = tags.numbers(tag::orientation_group, tag::orientation);
-  if (position.size() != 3 || cosines.size() != 6) {
-    return std::nullopt;
-  }
-  DicomSlice slice;
-  slice.position_mm = Vector3(position.data());
-  slice.along_row = Vector3(cosines.data()).normalized();
-  const Vector3 normal = slice.along_row.cross(Vector3(&cosines[3]));
-  if (!(normal.norm() > 0.99)) {
-    return std::nullopt;
-  }
-  slice.along_column = normal.normalized().cross(slice.along_row);
-  if (const auto mm = tags.numbers(tag::measures_group, tag::pixel_spacing); mm.size() == 2) {
-    slice.pixel_mm = {mm[1], mm[0]};
-  }
-  slice.width = tags.top.count(tag::columns);
-  slice.height = tags.top.count(tag::rows);
-  const double slope = tags.number(tag::rescale_group, tag::slope, 1);
-  slice.rescale = {.slope = tags.top.number(tag::dose_scaling, slope == 0 ? 1 : slope),
-                   .intercept = tags.number(tag::rescale_group, tag::intercept, 0)};
-  slice.times = slice_times(tags);
-  slice.diffusion = slice_diffusion(tags, slice);
-  slice.echo_time_ms = tags.top.number(
-      tag::echo_time, tags.own.first(tag::echo_group).binary<double>(tag::effective_echo_time));
-  if (const std::string phase = tags.top.text(tag::phase_direction);
-      phase.starts_with("ROW") || phase.starts_with("COL")) {
-    slice.phase_axis = phase.starts_with("ROW") ? 1 : 2;
-  }
-  return slice;
-}
-
 double slice_step_mm(const Tags& top) {
   return top.number(tag::slice_spacing, top.number(tag::slice_thickness, 0));
 }
@@ -156,6 +124,38 @@ std::string read_uih_tiles(const FrameTags& tags, std::vector<DicomSlice>& slice
 }
 
 }  // namespace
+
+std::optional<DicomSlice> read_frame(const FrameTags& tags, const std::vector<double>& position) {
+  const auto cosines = tags.numbers(tag::orientation_group, tag::orientation);
+  if (position.size() != 3 || cosines.size() != 6) {
+    return std::nullopt;
+  }
+  DicomSlice slice;
+  slice.position_mm = Vector3(position.data());
+  slice.along_row = Vector3(cosines.data()).normalized();
+  const Vector3 normal = slice.along_row.cross(Vector3(&cosines[3]));
+  if (!(normal.norm() > 0.99)) {
+    return std::nullopt;
+  }
+  slice.along_column = normal.normalized().cross(slice.along_row);
+  if (const auto mm = tags.numbers(tag::measures_group, tag::pixel_spacing); mm.size() == 2) {
+    slice.pixel_mm = {mm[1], mm[0]};
+  }
+  slice.width = tags.top.count(tag::columns);
+  slice.height = tags.top.count(tag::rows);
+  const double slope = tags.number(tag::rescale_group, tag::slope, 1);
+  slice.rescale = {.slope = tags.top.number(tag::dose_scaling, slope == 0 ? 1 : slope),
+                   .intercept = tags.number(tag::rescale_group, tag::intercept, 0)};
+  slice.times = slice_times(tags);
+  slice.diffusion = slice_diffusion(tags, slice);
+  slice.echo_time_ms = tags.top.number(
+      tag::echo_time, tags.own.first(tag::echo_group).binary<double>(tag::effective_echo_time));
+  if (const std::string phase = tags.top.text(tag::phase_direction);
+      phase.starts_with("ROW") || phase.starts_with("COL")) {
+    slice.phase_axis = phase.starts_with("ROW") ? 1 : 2;
+  }
+  return slice;
+}
 
 void place_frames(const Tags& top, std::int64_t count, DicomFile& file) {
   const FrameTags tags{.top = top, .shared = top.first(tag::shared_groups), .own = {}};

@@ -11,4 +11,7 @@ namespace ninefold::io::itk_side {
 /// place, it gets a problem instead.
 void place_frames(const Tags& top, std::int64_t count, DicomFile& file);
 
+/// Nothing unless the frame has a `position` and an orientation.
+std::optional<DicomSlice> read_frame(const FrameTags& tags, const std::vector<double>& position);
+
 }  // namespace ninefold::io::itk_side

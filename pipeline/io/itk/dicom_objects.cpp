@@ -13,8 +13,6 @@ namespace ninefold::io::itk_side {
 namespace {
 
 constexpr std::size_t kMaxObjectBytes = 1'000'000'000;
-/// Far past any couch, and small enough that no arithmetic on a place loses its digits.
-constexpr double kFarthestMm = 1e6;
 
 std::string class_of(const gdcm::File& file) {
   const Tags top(file.GetDataSet());
@@ -27,7 +25,7 @@ template <typename Parse>
 auto parse_object(const fs::path& path, const Parse& parse) {
   const auto in = open_unpacked(path, kMaxObjectBytes + 1);
   if (in->seekg(0, std::ios::end).tellg() > std::streamoff{kMaxObjectBytes}) {
-    refuse(path, "it is larger than 1 GB, the limit for a structure set or a registration");
+    refuse(path, "it is larger than 1 GB, the limit for structures, segments or a registration");
   }
   try {
     gdcm::Reader reader;
@@ -150,6 +148,9 @@ DicomKind read_kind(const fs::path& path) {
   if (kind == kStructureSetClass) {
     return DicomKind::structures;
   }
+  if (kind == kSegmentationClass || kind == kLabelMapClass) {
+    return DicomKind::segmentation;
+  }
   if (kind == kRegistrationClass) {
     return DicomKind::registration;
   }
@@ -186,6 +187,9 @@ StructureSet structures_in(const Tags& top, const fs::path& path) {
       Structure& structure = set.structures[owner->second];
       structure.plane_step_mm = std::min(
           std::abs(drawn[i].first(tag::source_planes).number(tag::slice_spacing, 0)), kFarthestMm);
+      if (const std::vector<double> rgb = drawn[i].numbers(tag::display_colour); rgb.size() == 3) {
+        structure.colour = {rgb[0], rgb[1], rgb[2]};
+      }
       for (const Tags& contour : contours[i]) {
         add_contour(contour, path, structure);
       }
@@ -212,6 +216,8 @@ FrameRegistration registration_in(const Tags& top, const fs::path& path) {
 }
 
 StructureSet read_structures(const fs::path& path) { return parse_object(path, structures_in); }
+
+Segmentation read_segmentation(const fs::path& path) { return parse_object(path, segmentation_in); }
 
 FrameRegistration read_registration(const fs::path& path) {
   return parse_object(path, registration_in);

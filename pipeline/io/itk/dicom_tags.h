@@ -2,6 +2,7 @@
 
 #include <gdcmDataSet.h>
 #include <gdcmPrivateTag.h>
+#include <gdcmSequenceOfFragments.h>
 #include <gdcmSequenceOfItems.h>
 
 #include <algorithm>
@@ -30,6 +31,8 @@ enum Code : std::uint32_t {
   series_description = 0x0008'103e,
   referenced_images = 0x0008'1140,
   referenced_instance = 0x0008'1155,
+  source_images = 0x0008'2112,
+  derivation_group = 0x0008'9124,
   complex_component = 0x0008'9208,
   patient_name = 0x0010'0010,
   patient_id = 0x0010'0020,
@@ -86,6 +89,7 @@ enum Code : std::uint32_t {
   pixel_spacing = 0x0028'0030,
   bits_allocated = 0x0028'0100,
   is_signed = 0x0028'0103,
+  padding_value = 0x0028'0120,
   intercept = 0x0028'1052,
   slope = 0x0028'1053,
   rescale_type = 0x0028'1054,
@@ -105,6 +109,14 @@ enum Code : std::uint32_t {
   decay_correction = 0x0054'1102,
   reference_time = 0x0054'1300,
   image_index = 0x0054'1330,
+  segmentation_type = 0x0062'0001,
+  segments = 0x0062'0002,
+  segment_number = 0x0062'0004,
+  segment_label = 0x0062'0005,
+  segment_group = 0x0062'000a,
+  referenced_segment = 0x0062'000b,
+  segment_colour = 0x0062'000d,
+  full_fraction = 0x0062'000e,
   registrations = 0x0070'0308,
   matrix_registration = 0x0070'0309,
   matrices = 0x0070'030a,
@@ -116,6 +128,7 @@ enum Code : std::uint32_t {
   structure_number = 0x3006'0022,
   referenced_frame_uid = 0x3006'0024,
   structure_name = 0x3006'0026,
+  display_colour = 0x3006'002a,
   structure_contours = 0x3006'0039,
   contours = 0x3006'0040,
   contour_type = 0x3006'0042,
@@ -196,6 +209,9 @@ class Tags {
   }
   [[nodiscard]] std::string_view bytes(tag::Code code) const {
     return has(code) ? bytes_in(set_->GetDataElement(gdcm::Tag(code)).GetByteValue()) : "";
+  }
+  [[nodiscard]] bool is_encapsulated(tag::Code code) const {
+    return has(code) && set_->GetDataElement(gdcm::Tag(code)).GetSequenceOfFragments() != nullptr;
   }
   [[nodiscard]] std::string text(tag::Code code) const { return std::string(trim(bytes(code))); }
   [[nodiscard]] std::vector<double> numbers(tag::Code code) const {

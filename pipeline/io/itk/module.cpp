@@ -140,8 +140,11 @@ extern "C" const ItkModule ninefold_itk_module = {.open_dicom = open_dicom,
                                                   .hdf5_transform = hdf5_transform,
                                                   .dicom_kind = read_kind,
                                                   .read_structures = read_structures,
+                                                  .read_segmentation = read_segmentation,
                                                   .read_registration = read_registration,
                                                   .registration_bytes = registration_bytes,
-                                                  .encode_series = encode_series};
+                                                  .encode_series = encode_series,
+                                                  .structure_set_bytes = structure_set_bytes,
+                                                  .dose_bytes = dose_bytes};
 
 }  // namespace ninefold::io::itk_side

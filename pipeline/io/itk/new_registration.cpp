@@ -6,16 +6,6 @@
 namespace ninefold::io::itk_side {
 namespace {
 
-/// By PS3.17 P, the columns are orthonormal for RIGID, and orthogonal for RIGID_SCALE.
-std::string_view matrix_type(const Matrix3& linear) {
-  constexpr double kRounding = 1e-5;  // Text formats keep six digits.
-  const Matrix3 axes = linear.colwise().normalized();
-  if (linear.determinant() < 0 || !axes.isUnitary(kRounding)) {
-    return "AFFINE";
-  }
-  return linear.isUnitary(kRounding) ? "RIGID" : "RIGID_SCALE";
-}
-
 std::vector<NewTags> references_to(const DicomIdentity& scan) {
   std::vector<NewTags> references;
   std::ranges::transform(scan.instances, std::back_inserter(references), reference_to);
@@ -50,13 +40,12 @@ std::string registration_bytes(const DicomIdentity& fixed, const DicomIdentity& 
                                const Affine& fixed_from_moving, const Standing& standing) {
   const SourceHeader fixed_file(fixed.instances.front().file);
   const SourceHeader moving_file(moving.instances.front().file);
-  const bool is_doubted = standing.joins_patients || standing.verdict > Verdict::confident;
   NewTags object = new_object(kRegistrationClass, fixed_file.tags(), fixed_file.tags());
   object.copy_all(own_equipment().view())
       .put("Modality", "REG")
       .put("SeriesDescription", flagged_description(standing, "Ninefold registration"))
       .put("InstanceNumber", 1.0)
-      .put("ContentLabel", is_doubted ? "DOUBTED" : "REGISTRATION")
+      .put("ContentLabel", standing.is_doubted() ? "DOUBTED" : "REGISTRATION")
       .put("ContentDescription", standing_comment(standing))
       .put("ContentCreatorName", "")
       .put_items("RegistrationSequence",

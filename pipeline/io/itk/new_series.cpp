@@ -240,21 +240,6 @@ NewTags series_tags(const Modality& modality, const Tags& source, const Tags& re
   return series;
 }
 
-void add_geometry(NewTags& image, const Grid& grid, std::int64_t slice) {
-  const Vector3 spacing = grid.spacing_mm();
-  Matrix3 axes = grid.world_from_index.linear().colwise().normalized();
-  axes = (axes.array().abs() < 1e-12).select(0, axes);
-  const Vector3 normal = axes.col(0).cross(axes.col(1));
-  const Vector3 corner = grid.world_from_index * Vector3(0, 0, double(slice));
-  image.put("Columns", double(grid.size[0]))
-      .put("Rows", double(grid.size[1]))
-      .put("PixelSpacing", std::array{spacing.y(), spacing.x()})
-      .put("ImageOrientationPatient", std::span<const double>(axes.data(), 6))
-      .put("ImagePositionPatient", std::span<const double>(corner.data(), 3))
-      .put("SliceThickness", std::abs(normal.dot(axes.col(2))) * spacing.z())
-      .put("SliceLocation", normal.dot(corner));
-}
-
 void add_pixels(NewTags& image, const StoredSlices& volume, std::size_t slice, const Tags& source) {
   const std::size_t area = volume.pixels.size() / volume.rescales.size();
   const Rescale& rescale = volume.rescales[slice];

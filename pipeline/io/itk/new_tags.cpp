@@ -72,6 +72,22 @@ std::string mended(tag::Code code, gdcm::VR vr, std::string text) {
   return code != code_of("PatientSex") || is_one_of(text, "F M O") ? text : "";
 }
 
+bool has_alphabet(gdcm::VR vr) {
+  return is_one_of(gdcm::VR::GetVRString(vr), "SH LO ST LT UC UT PN");
+}
+
+bool holds_only_ascii(const Tags& tags) {
+  return std::ranges::all_of(tags.codes(), [&](tag::Code code) {
+    const gdcm::VR vr = vr_of(code);
+    if (vr == gdcm::VR::SQ) {
+      return std::ranges::all_of(tags.items(code), holds_only_ascii);
+    }
+    return !has_alphabet(vr) || std::ranges::none_of(tags.bytes(code), [](unsigned char byte) {
+      return byte > '~' || byte == '\x1b';
+    });
+  });
+}
+
 /// In the `zone`, such as "-0500", or else in this machine's.
 std::tm time_now(const std::string& zone) {
   std::time_t now = std::time(nullptr);
@@ -198,13 +214,50 @@ NewTags& NewTags::copy_all(const Tags& from, tag::Code end) {
   return *this;
 }
 
-std::string NewTags::file_bytes() const {
+NewTags& NewTags::merge(const NewTags& more) {
+  for (const gdcm::DataElement& element : more.set_.GetDES()) {
+    set_.Replace(element);
+  }
+  return *this;
+}
+
+NewTags& NewTags::remove(std::string_view keywords) {
+  for (const std::string_view keyword : split(keywords)) {
+    set_.Remove(gdcm::Tag(code_of(keyword)));
+  }
+  return *this;
+}
+
+bool NewTags::is_ascii() const { return holds_only_ascii(view()); }
+
+void NewTags::recode(const Tags& from, std::string_view character_set) {
+  for (const tag::Code code : from.codes()) {
+    if (const gdcm::VR vr = vr_of(code); vr == gdcm::VR::SQ) {
+      std::vector<NewTags> items;
+      for (const Tags& item : from.items(code)) {
+        items.emplace_back().recode(item, character_set);
+      }
+      put_items(code, items);
+    } else if (has_alphabet(vr)) {
+      put_bytes(code, vr, to_utf8(from.text(code), character_set));
+    } else {
+      put_bytes(code, vr, from.bytes(code));
+    }
+  }
+}
+
+NewTags NewTags::in_utf8(std::string_view character_set) const {
+  NewTags recoded;
+  recoded.recode(view(), character_set);
+  return recoded;
+}
+
+std::string NewTags::file_bytes(gdcm::TransferSyntax syntax) const {
   std::ostringstream out;
   gdcm::Writer writer;
   writer.SetStream(out);
   writer.GetFile().SetDataSet(set_);
-  writer.GetFile().GetHeader().SetDataSetTransferSyntax(
-      gdcm::TransferSyntax::ExplicitVRLittleEndian);
+  writer.GetFile().GetHeader().SetDataSetTransferSyntax(syntax);
   if (!writer.Write()) {
     throw std::runtime_error("GDCM could not encode a DICOM file");
   }
@@ -275,6 +328,31 @@ NewTags new_object(std::string_view sop_class, const Tags& owner, const Tags& pl
     tags.put(event + "Date", date).put(event + "Time", time);
   }
   return tags;
+}
+
+void add_geometry(NewTags& image, const Grid& grid, std::int64_t slice) {
+  const Vector3 spacing = grid.spacing_mm();
+  Matrix3 axes = grid.world_from_index.linear().colwise().normalized();
+  axes = (axes.array().abs() < 1e-12).select(0, axes);
+  const Vector3 normal = axes.col(0).cross(axes.col(1));
+  const Vector3 corner = grid.world_from_index * Vector3(0, 0, double(slice));
+  image.put("Columns", double(grid.size[0]))
+      .put("Rows", double(grid.size[1]))
+      .put("PixelSpacing", std::array{spacing.y(), spacing.x()})
+      .put("ImageOrientationPatient", std::span<const double>(axes.data(), 6))
+      .put("ImagePositionPatient", std::span<const double>(corner.data(), 3))
+      .put("SliceThickness", std::abs(normal.dot(axes.col(2))) * spacing.z())
+      .put("SliceLocation", normal.dot(corner));
+}
+
+// By PS3.17 P, the columns are orthonormal for RIGID, and orthogonal for RIGID_SCALE.
+std::string_view matrix_type(const Matrix3& linear) {
+  constexpr double kRounding = 1e-5;  // Text formats keep six digits.
+  const Matrix3 axes = linear.colwise().normalized();
+  if (linear.determinant() < 0 || !axes.isUnitary(kRounding)) {
+    return "AFFINE";
+  }
+  return linear.isUnitary(kRounding) ? "RIGID" : "RIGID_SCALE";
 }
 
 }  // namespace ninefold::io::itk_side

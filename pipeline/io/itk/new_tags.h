@@ -35,14 +35,24 @@ class NewTags {  // NOLINT(bugprone-exception-escape): GDCM's copies assert.
   NewTags& copy_or_blank(const Tags& from, std::string_view keywords);
   /// All that come before `end`, but for the private ones.
   NewTags& copy_all(const Tags& from, tag::Code end = tag::nowhere);
+  /// All of them, as they are.
+  NewTags& merge(const NewTags& more);
+  NewTags& remove(std::string_view keywords);
+
+  /// Whether all its text reads alike in every alphabet.
+  [[nodiscard]] bool is_ascii() const;
+  /// The same attributes, with their text turned from that alphabet into UTF-8.
+  [[nodiscard]] NewTags in_utf8(std::string_view character_set) const;
 
   [[nodiscard]] Tags view() const { return Tags(set_); }
-  /// A whole file, in explicit little-endian.
-  [[nodiscard]] std::string file_bytes() const;
+  /// A whole file. In the explicit syntax, no text may be longer than 64 kB.
+  [[nodiscard]] std::string file_bytes(
+      gdcm::TransferSyntax syntax = gdcm::TransferSyntax::ExplicitVRLittleEndian) const;
 
  private:
   void copy_one(const Tags& from, tag::Code code);
   void put_items(tag::Code code, const std::vector<NewTags>& items);
+  void recode(const Tags& from, std::string_view character_set);
 
   gdcm::DataSet set_;
 };
@@ -68,5 +78,10 @@ NewTags own_equipment();
 /// What every object has: `owner`'s patient and study, a new series, the frame of reference of
 /// `place`, and the time now.
 NewTags new_object(std::string_view sop_class, const Tags& owner, const Tags& place);
+
+/// The size and the place of one slice.
+void add_geometry(NewTags& image, const Grid& grid, std::int64_t slice);
+/// The narrowest of RIGID, RIGID_SCALE and AFFINE that fits.
+std::string_view matrix_type(const Matrix3& linear);
 
 }  // namespace ninefold::io::itk_side
