@@ -11,7 +11,7 @@ target_sources(ninefold_library PUBLIC FILE_SET HEADERS
         ${PROJECT_SOURCE_DIR}/transforms/include/ninefold/geometry.h)
 target_compile_features(ninefold_library PUBLIC cxx_std_20)
 target_link_libraries(ninefold_library
-  PUBLIC Eigen3::Eigen PRIVATE ninefold_apply ninefold_evaluate ninefold_pipeline ninefold_kernels)
+  PUBLIC Eigen3::Eigen PRIVATE ninefold_therapy ninefold_evaluate ninefold_pipeline ninefold_kernels)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(ninefold_library PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
 set_target_properties(ninefold_library PROPERTIES

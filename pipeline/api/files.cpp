@@ -3,6 +3,7 @@
 #include "pipeline/apply/resampler.h"
 #include "pipeline/io/transform/field_file.h"
 #include "pipeline/scan/valid_grid.h"
+#include "pipeline/therapy/transfer.h"
 
 namespace ninefold {
 namespace {
@@ -62,6 +63,22 @@ void write_warp(const std::string& name, const TransformChain& moving_from_fixed
   io::ImageHeader nodes;
   nodes.grid = grid_for(mapping, images, name);
   io::write_field(name, mapping, images, as_all_tools_place(nodes));
+}
+
+std::vector<Note> move_onto_series(const std::filesystem::path& output,
+                                   const std::filesystem::path& input,
+                                   const std::filesystem::path& series,
+                                   const TransformChain& moving_from_fixed,
+                                   std::optional<Verdict> verdict) {
+  Chain chain;
+  if (!moving_from_fixed.empty()) {
+    chain.links.push_back({.name = "", .warp = mapping_of(moving_from_fixed)});
+  }
+  Devices devices({.kind = Device::Kind::cpu, .threads = {}});
+  Inputs inputs;
+  inputs.doubt({.verdict = verdict});
+  therapy::run_transfer({{input, {}}, {series, {}}, chain, output}, devices, inputs);
+  return inputs.warnings();
 }
 
 }  // namespace ninefold

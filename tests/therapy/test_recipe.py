@@ -1,4 +1,4 @@
-"""Runs the manual's recipe on a made-up trunk, and the same step from Python and Nipype."""
+"""Runs the manual's recipe on a made-up trunk, and the same step from each interface."""
 
 import json
 import os
@@ -86,7 +86,7 @@ def test_a_plan_reaches_a_later_ct_and_the_warp_follows_the_tumour(program, monk
     assert warped_gy < 1 < rigid_gy
 
 
-def test_python_and_nipype_write_what_the_command_does(ninefold):
+def test_python_nipype_and_cpp_write_what_the_command_does(ninefold, program):
     def outlines(name):
         return [item.ContourData for item in contours_in(name)["GTV"]]
 
@@ -98,5 +98,9 @@ def test_python_and_nipype_write_what_the_command_does(ninefold):
     given = {field: os.path.abspath(path) for field, path in paths.items()}
     node = Node(Apply(**given, structure="GTV", out_file="node.dcm"), "move", base_dir=".")
     assert outlines("command.dcm") == outlines(written) == outlines(node.run().outputs.out_file)
+    host = program.parents[1] / "tests/move_host"
+    subprocess.run([host, "cpp.dcm", "rs.dcm", "day", "move.tfm"], check=True)
+    assert outlines("cpp.dcm") == outlines(written)
+    assert pydicom.dcmread("cpp.dcm").SeriesDescription.startswith("AMBIGUOUS: ")
     package.apply(dose("rd.dcm", PLAN), "day", package.Transform(), output="python.dcm")
     assert pydicom.dcmread("python.dcm").Modality == "RTDOSE"

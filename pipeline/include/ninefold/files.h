@@ -50,4 +50,14 @@ void write_transform(const std::string& name, const Affine& moving_from_fixed,
 void write_warp(const std::string& name, const TransformChain& moving_from_fixed,
                 const std::optional<Grid>& fixed = {}, const std::optional<Grid>& moving = {});
 
+/// Writes a structure set, a segmentation or a label image as an RTSTRUCT on a DICOM `series`, or
+/// an RTDOSE as one in its frame of reference. `input` may be `FILE#NAME`, and the series is the
+/// fixed scan. The object shows a `verdict` that is in doubt. The warnings name each structure that
+/// is cut.
+std::vector<Note> move_onto_series(const std::filesystem::path& output,
+                                   const std::filesystem::path& input,
+                                   const std::filesystem::path& series,
+                                   const TransformChain& moving_from_fixed,
+                                   std::optional<Verdict> verdict = {});
+
 }  // namespace ninefold

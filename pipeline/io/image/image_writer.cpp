@@ -351,7 +351,8 @@ void write_frames(const fs::path& path, const ImageHeader& header, const FrameSo
   }
   Voxels voxels = frame(0);
   // NIfTI holds a series' own steps, whatever its later frames may come to.
-  const bool keeps_steps = is_integer(header.type) && header.frames > 1 && output_format(path).format == ImageFormat::nifti;
+  const bool keeps_steps = is_integer(header.type) && header.frames > 1 &&
+                           output_format(path).format == ImageFormat::nifti;
   const bool is_rounded = header.annotations.is_whole && !is_integer(header.value_type()) &&
                           !keeps_steps && fits_int16(voxels, header.rescale);
   ImageHeader written = header;
