@@ -73,6 +73,9 @@ std::vector<Note> move_onto_series(const std::filesystem::path& output,
   Chain chain;
   if (!moving_from_fixed.empty()) {
     chain.links.push_back({.name = "", .warp = mapping_of(moving_from_fixed)});
+    if (!chain.links.back().warp.value().trend().inverse().matrix().allFinite()) {
+      throw InputError("moving structures or a dose needs an invertible transform");
+    }
   }
   Devices devices({.kind = Device::Kind::cpu, .threads = {}});
   Inputs inputs;
