@@ -246,6 +246,7 @@ std::optional<io::StoredImage> apply_to_image(const ApplyJob& job,
     if (job.output.empty()) {
       return io::StoredImage{target, opened.read().voxels};
     }
+    target.is_rounded = header.is_whole_ct();
     write_result(job, target, io::read_ahead(opened.frames(), header), gradients, inputs);
     if (io::is_sheared(target.grid)) {
       inputs.warn(io::itk_geometry_warning(job.output, "its header is sheared"));
@@ -285,7 +286,7 @@ std::optional<io::StoredImage> apply_to_image(const ApplyJob& job,
   }
   io::ImageHeader result = resampler.header();
   const double fill = job.resampling.fill.value_or(0);
-  result.annotations.is_whole &= !job.resampling.type && fill == std::round(fill);
+  result.is_rounded = header.is_whole_ct() && !job.resampling.type && fill == std::round(fill);
   write_result(job, result, resampler.frames(monitor), gradients, inputs);
   return std::nullopt;
 }

@@ -78,15 +78,16 @@ io::StoredImage resampled_frame(Backend& backend, const Image& image, const io::
   io::StoredImage frame{{}, io::Voxels::view(image.voxels(), io::VoxelType::float32)};
   frame.header.grid = header.grid;
   frame.header.annotations.quantity = header.annotations.quantity;
-  frame.header.annotations.is_whole = header.annotations.is_whole;
   if (header.frames == 1) {
     frame.header.annotations.intent = header.annotations.intent;
   }
   reference.derivation = {header.dicom, reference.dicom, moving_from_fixed.trend()};
   reference.warnings.clear();  // Some are its mask's, and its annotations have what counts.
-  return Resampler(backend, frame.header, io::frames_of(frame), reference, {moving_from_fixed},
-                   {.type = header.value_type()})
-      .whole();
+  io::StoredImage made = Resampler(backend, frame.header, io::frames_of(frame), reference,
+                                   {moving_from_fixed}, {.type = header.value_type()})
+                             .whole();
+  made.header.is_rounded = header.is_whole_ct();
+  return made;
 }
 
 report::Input describe_input(const LoadedScan& loaded) {

@@ -5,6 +5,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import nibabel as nb
 import numpy as np
 import pydicom
 from clinic import contour, series, structure_set, write
@@ -74,6 +75,9 @@ def test_a_plan_reaches_a_later_ct_and_the_warp_follows_the_tumour(program, monk
     monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
     for _, text, _ in examples(ROOT / "docs/contours.md"):
         subprocess.run(["bash", "-ec", text], check=True)
+
+    assert nb.load("warped/registered.nii.gz").get_data_dtype() == "i2"
+    assert nb.load("warped/warp.nii.gz").get_data_dtype() == "f4"
 
     def found(how):
         new = dose_in(f"{how}-dose.dcm")

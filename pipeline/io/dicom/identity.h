@@ -56,6 +56,7 @@ struct DicomIdentity {
   Vector3 normal = Vector3::UnitZ();
   Rescale finest = {};  ///< Of the slices' rescales, that with the smallest slope.
   bool lacks_slice = false;
+  bool is_whole_ct = false;                ///< Its values are whole Hounsfield units.
   std::vector<double> echo_times_ms = {};  ///< Those that its slices state, each once.
   /// Of a PET that is not corrected for decay. It is 0 if the series does not state it.
   std::optional<double> half_life_s = {};

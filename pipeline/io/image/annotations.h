@@ -57,7 +57,6 @@ struct Annotations {
   SliceTiming slices;
   Diffusion diffusion;
   Quantity quantity = Quantity::unknown;
-  bool is_whole = false;  ///< A CT in whole Hounsfield units, which it is written in again.
   double first_frame_s = 0;
   int frame_unit = kSeconds;  ///< NIfTI's code. Frames may be hertz apart, or in no stated unit.
   bool has_frame_step = true;

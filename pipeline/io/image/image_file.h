@@ -48,7 +48,9 @@ struct ImageHeader {
   std::vector<Note> warnings;                ///< Each message names the file.
   Identity dicom;
   std::optional<Derivation> derivation;  ///< Of an image that is to be written as DICOM.
+  bool is_rounded = false;  ///< It is to be written as int16, if that holds its values.
 
+  [[nodiscard]] bool is_whole_ct() const { return dicom && dicom->is_whole_ct; }
   /// The type that holds the values: the stored one, or float32 for scaled integers.
   [[nodiscard]] VoxelType value_type() const {
     return is_integer(type) && !rescale.is_identity() ? VoxelType::float32 : type;

@@ -353,8 +353,8 @@ void write_frames(const fs::path& path, const ImageHeader& header, const FrameSo
   // NIfTI holds a series' own steps, whatever its later frames may come to.
   const bool keeps_steps = is_integer(header.type) && header.frames > 1 &&
                            output_format(path).format == ImageFormat::nifti;
-  const bool is_rounded = header.annotations.is_whole && !is_integer(header.value_type()) &&
-                          !keeps_steps && fits_int16(voxels, header.rescale);
+  const bool is_rounded = header.is_rounded && !is_integer(header.value_type()) && !keeps_steps &&
+                          fits_int16(voxels, header.rescale);
   ImageHeader written = header;
   if (is_rounded) {
     written.type = VoxelType::int16;

@@ -367,12 +367,11 @@ ImageSource stack_dicom(std::vector<DicomFile> files, const fs::path& path) {
       identity.echo_times_ms.push_back(echo);
     }
   }
-  header.annotations.is_whole =
-      header.annotations.quantity == Quantity::hounsfield &&
-      std::ranges::all_of(entries, [](const Entry& entry) {
-        const auto [slope, intercept] = entry.slice.rescale;
-        return slope == std::round(slope) && intercept == std::round(intercept);
-      });
+  identity.is_whole_ct = header.annotations.quantity == Quantity::hounsfield &&
+                         std::ranges::all_of(entries, [](const Entry& entry) {
+                           const auto [slope, intercept] = entry.slice.rescale;
+                           return slope == std::round(slope) && intercept == std::round(intercept);
+                         });
   header.dicom = std::make_shared<const DicomIdentity>(std::move(identity));
   header.grid.world_from_index.affine() << layout.along_row * layout.pixel_mm[0],
       layout.along_column * layout.pixel_mm[1], across / double(header.grid.size[2] - 1),
