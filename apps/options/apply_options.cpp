@@ -9,20 +9,19 @@
 namespace ninefold::cli {
 
 OptionGroup value_options() {
-  return {
-      "Values",
-      {{"interpolation", "auto|nearest|linear|cubic|sinc|label",
-        "Default: auto, which is label for atlases and masks, the mean over each new voxel "
-        "where those are over twice as coarse, cubic with a transform for each frame, and "
-        "otherwise linear."},
-       {"type", "TYPE",
-        "same, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or float64. "
-        "Default: same, but int16 for a DICOM CT, and float32 for other scaled integers or with "
-        "--fill nan."},
-       {"fill", "VALUE|nan",
-        "For voxels outside the image. Default: NaN if it holds any, air if it is a CT or its "
-        "rim is air, "
-        "and otherwise 0."}}};
+  return {"Values",
+          {{"interpolation", "auto|nearest|linear|cubic|sinc|label",
+            "Default: auto, which is label for atlases and masks, the mean over each new voxel "
+            "where those are over twice as coarse, cubic with a transform for each frame, and "
+            "otherwise linear."},
+           {"type", "TYPE",
+            "same, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or float64. "
+            "Default: same, but float32 for scaled integers or with --fill nan. apply writes a "
+            "DICOM CT as int16."},
+           {"fill", "VALUE|nan",
+            "For voxels outside the image. Default: NaN if it holds any, air if it is a CT or its "
+            "rim is air, "
+            "and otherwise 0."}}};
 }
 
 Resampling read_resampling(const Arguments& arguments) {
