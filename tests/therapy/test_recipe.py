@@ -76,7 +76,7 @@ def test_a_plan_reaches_a_later_ct_and_the_warp_follows_the_tumour(program, monk
     for _, text, _ in examples(ROOT / "docs/contours.md"):
         subprocess.run(["bash", "-ec", text], check=True)
 
-    assert nb.load("warped/registered.nii.gz").get_data_dtype() == "i2"
+    assert nb.load("warped/resampled.nii.gz").get_data_dtype() == "i2"
     assert nb.load("warped/warp.nii.gz").get_data_dtype() == "f4"
 
     def found(how):
@@ -85,7 +85,6 @@ def test_a_plan_reaches_a_later_ct_and_the_warp_follows_the_tumour(program, monk
         return json.loads(Path(f"{how}-gtv.json").read_text())["labels"][0]["dice"], error.mean()
 
     (rigid_dice, rigid_gy), (warped_dice, warped_gy) = found("rigid"), found("warped")
-    print(rigid_dice, rigid_gy, warped_dice, warped_gy)
     assert 0.6 < rigid_dice < 0.8 and warped_dice > 0.9
     assert warped_gy < 1 < rigid_gy
 
