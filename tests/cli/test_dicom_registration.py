@@ -100,7 +100,7 @@ def test_matrices_multiply_if_order_is_moot_and_any_two_frames_are_joined(
 def test_the_frames_settle_the_direction(ninefold, way):
     scans = {"fixed": "day", "moving": "plan"}
     written(ninefold, inv(RIGID), *(f"--{role}={scan}" for role, scan in scans.items()))
-    ninefold("apply", "day", "-r", "plan", *way, "reg.dcm", "-o", "out.nii")
+    ninefold("apply", "day", "-r", "plan", *way, "reg.dcm", "-o", "out.nii", "--type", "float32")
     assert_shows(load("out.nii"), SCAN, FLIP @ RIGID @ FLIP)
 
 
@@ -110,7 +110,7 @@ def test_a_chain_must_meet_in_its_frames(ninefold, refused, frames):
     write("stray.dcm", registration("1.2.4", (frames[1], RIGID)))
     given = "apply", "day", "-r", "plan", "-o", "out.nii", "-t", "near.dcm", "-t"
     assert "registers other scans" in refused(*given, "stray.dcm")
-    ninefold(*given, "far.dcm")
+    ninefold(*given, "far.dcm", "--type", "float32")
     assert_shows(load("out.nii"), SCAN, FLIP @ inv(RIGID) @ OTHER @ FLIP)
 
 

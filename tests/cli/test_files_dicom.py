@@ -68,7 +68,7 @@ def test_uneven_tilted_slices_and_their_remedy(ninefold, pack):
     assert_same(as_read(ninefold, "study")[0], truth)
     report = ninefold("info", "study").stdout
     assert "uneven_slices" in report and "itk_geometry_differs" in report
-    ninefold(*shlex.split(report.split("`")[1])[1:])
+    ninefold(*shlex.split(report.split("`")[1])[1:], "--type", "float32")
     assert_shows(from_itk(sitk.ReadImage("copy.nii.gz")), truth)
 
 
