@@ -55,10 +55,12 @@ class Backend {
   [[nodiscard]] virtual double direct_rate() const = 0;
   /// For the work between kernels.
   [[nodiscard]] const HostThreads& host() const { return host_; }
-  /// Runs two tasks that queue kernels. Beside a GPU, their own work is most of their time, and
-  /// they run at once. On a CPU that would only take more memory.
+  /// Whether one task would leave much of it idle: a GPU waits for the host, and many cores for
+  /// each other. With few cores, two tasks at once would only take more memory.
+  [[nodiscard]] bool has_room() const { return host_.count() >= (is_gpu() ? 2 : 8); }
+  /// Runs two tasks that queue kernels, at once if there is room.
   void overlap(const std::function<void()>& first, const std::function<void()>& second) const {
-    if (is_gpu()) {
+    if (has_room()) {
       host_.together({first, second});
     } else {
       first();

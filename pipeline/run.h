@@ -18,7 +18,7 @@ namespace ninefold {
 class Run {
  public:
   Run(Backend& backend, const Monitor& monitor)
-      : Run(backend, monitor, std::make_shared<FeatureCache>(backend)) {}
+      : Run(backend, monitor, backend.reusing_memory(), std::make_shared<FeatureCache>(backend)) {}
 
   [[nodiscard]] Backend& backend() const { return *backend_; }
   [[nodiscard]] FeatureCache& features() { return *features_; }
@@ -26,15 +26,11 @@ class Run {
   /// For work that is part of the current stage: it can be stopped, and reports nothing.
   [[nodiscard]] Monitor quiet() const { return {.progress = {}, .stop = monitor_->stop}; }
 
-  /// One thread cannot keep a GPU busy.
-  [[nodiscard]] bool has_time_aside() const {
-    return backend_->is_gpu() && backend_->host().count() > 1;
-  }
   /// For `task(run)`, which needs nothing from the stages to come. It runs on another thread if
   /// that saves time, and otherwise now.
   template <class Task>
   auto aside(Task task) {
-    if (!has_time_aside()) {
+    if (!backend_->has_room()) {
       using Value = decltype(task(*this));
       std::promise<Value> done;
       if constexpr (std::is_void_v<Value>) {
@@ -47,7 +43,7 @@ class Run {
     }
     return std::async(std::launch::async, [this, task] {
       const Monitor monitor = quiet();
-      Run side(*backend_, monitor, features_);
+      Run side(*backend_, monitor, reusing_, features_);
       return task(side);
     });
   }
@@ -82,10 +78,11 @@ class Run {
   }
 
  private:
-  Run(Backend& backend, const Monitor& monitor, std::shared_ptr<FeatureCache> features)
+  Run(Backend& backend, const Monitor& monitor, std::shared_ptr<void> reusing,
+      std::shared_ptr<FeatureCache> features)
       : backend_(&backend),
         monitor_(&monitor),
-        reusing_(backend.reusing_memory()),
+        reusing_(std::move(reusing)),
         features_(std::move(features)) {}
 
   void end_stage() {

@@ -50,10 +50,11 @@ bool is_on_slope(const FitnessView& fitness, const float* scores, Int3 cell, flo
   });
 }
 
-/// Lists the columns of a piece that reach the bar and their neighbours in dilation, which lie in
-/// the same order and so are compared a vector at a time. Returns how many there are.
-int sift(const FitnessView& fitness, std::int64_t row, std::int64_t first, float bar,
-         std::array<int, kPiece>& passed) {
+/// Lists the columns of a piece that reach the bar, their neighbours along x, and those in
+/// dilation. All lie in the same order, and so are compared a vector at a time. Returns how many
+/// there are.
+int sift(const FitnessView& fitness, std::span<const float> gaps, std::int64_t row,
+         std::int64_t first, float bar, std::array<int, kPiece>& passed) {
   const int count = static_cast<int>(std::min<std::int64_t>(kPiece, fitness.column_count - first));
   const float* scores = fitness.scores + row * fitness.column_count + first;
   int high = 0;
@@ -65,6 +66,13 @@ int sift(const FitnessView& fitness, std::int64_t row, std::int64_t first, float
   }
   std::array<float, kPiece> rivals;  // NOLINT(*-member-init): filled next.
   rivals.fill(bar);
+  const float* gap = gaps.data() + first;
+  for (int i = 1; i + 1 < count; ++i) {
+    const float before = scores[i - 1] - gap[i - 1];
+    const float after = scores[i + 1] - gap[i];
+    const float rival = before > after ? before : after;
+    rivals[i] = rival > bar ? rival : bar;
+  }
   const NeighbourView& dilations = fitness.dilations;
   const std::int64_t dilation = row % dilations.count;
   for (const int next : std::span(dilations.table + dilation * dilations.width, dilations.width)) {
@@ -90,6 +98,16 @@ std::vector<Int3> cells_of_columns(const FitnessView& fitness) {
     }
   }
   return cells;
+}
+
+/// For each column, 0 if the next is its neighbour along x, and otherwise infinity.
+std::vector<float> gaps_after(const FitnessView& fitness, const std::vector<Int3>& cells) {
+  std::vector<float> gaps(fitness.column_count);
+  for (std::int64_t i = 0; i < fitness.column_count; ++i) {
+    const Int3 cell = cells.empty() ? cell_at(i, fitness.box) : cells[i];
+    gaps[i] = fitness.column_at(cell + Int3{1, 0, 0}) < 0 ? INFINITY : 0;
+  }
+  return gaps;
 }
 
 }  // namespace
@@ -118,6 +136,7 @@ void find_maxima(const MaximaJob& job, std::int64_t begin, std::int64_t end) {
 std::vector<PeakKey> find_peaks(const PeakJob& job) {
   const FitnessView& fitness = job.fitness;
   const std::vector<Int3> cells = cells_of_columns(fitness);
+  const std::vector<float> gaps = gaps_after(fitness, cells);
   const std::int64_t pieces = divide_up(fitness.column_count, kPiece);
   tbb::enumerable_thread_specific<Best> found(job.floor);
   const auto search = [&](const tbb::blocked_range<std::int64_t>& range) {
@@ -127,7 +146,8 @@ std::vector<PeakKey> find_peaks(const PeakJob& job) {
       const std::int64_t row = piece / pieces;
       const std::int64_t first = piece % pieces * kPiece;
       const float* scores = fitness.scores + row * fitness.column_count;
-      for (const int i : std::span(passed).first(sift(fitness, row, first, best.bar(), passed))) {
+      for (const int i :
+           std::span(passed).first(sift(fitness, gaps, row, first, best.bar(), passed))) {
         const Int3 cell = cells.empty() ? cell_at(first + i, fitness.box) : cells[first + i];
         if (!is_on_slope(fitness, scores, cell, scores[first + i]) &&
             contains(job.end - job.begin, cell - job.begin)) {

@@ -139,7 +139,7 @@ OrientationJob::Sums orientation(const OrientationJob& job, const OrientationJob
 
 void keep_samples(const PatchSet& set, const PatchPose& pose, Range patches, PatchSamples* out) {
   for (std::int64_t i = patches.begin; i < patches.end; ++i) {
-    if (patch_weight(set, pose, set.patches[i]) != 0) {
+    if (patch_weight(set, pose, set[i]) != 0) {
       samples_of(set, pose, i, out[i]);
     }
   }
@@ -151,7 +151,7 @@ void histogram(const PatchSet& set, const PatchPose& pose, Range patches, std::u
   // NOLINTNEXTLINE(*-avoid-c-arrays): std::array would lose the attribute.
   Four bundles[kHistogramCells]{};
   for (std::int64_t index = patches.begin; index < patches.end; ++index) {
-    const Patch& patch = set.patches[index];
+    const Patch& patch = set[index];
     const float weight = patch_weight(set, pose, patch);
     if (weight == 0) {
       continue;

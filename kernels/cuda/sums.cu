@@ -173,11 +173,10 @@ __global__ void __launch_bounds__(kThreads)
   const std::int64_t begin = std::int64_t{blockIdx.x % chunks} * chunk_for(kPatchPoints);
   const std::int64_t end = min(begin + chunk_for(kPatchPoints), set.count);
   for (std::int64_t i = begin + threadIdx.x / kWarp; i < end; i += kWarps) {
-    if (const float weight = patch_weight(set, pose, set.patches[i]); weight != 0) {
+    if (const float weight = patch_weight(set, pose, set[i]); weight != 0) {
       PatchSamples seen;
       samples_of(set, pose, i, seen);
-      const HistogramPlace place =
-          histogram_place(set.patches[i].values[own_point(0)], seen.values[0]);
+      const HistogramPlace place = histogram_place(set[i].values[own_point(0)], seen.values[0]);
       const std::array<float, 4> shares = spline_weights(place.fraction);
       for (int j = 0; j < 4; ++j) {
         atomicAdd(counts + place.first_cell + j, count_of(weight, shares[j]));

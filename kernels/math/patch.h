@@ -3,7 +3,6 @@
 // Small patches of the probe, laid on the other image.
 
 #include "kernels/math/lanes.h"
-#include "kernels/math/moments.h"
 #include "kernels/math/scatter.h"
 
 namespace ninefold {
@@ -28,6 +27,25 @@ NINEFOLD_SHARED int own_point(int i) { return i; }
 NINEFOLD_SHARED float of_first_point(float value) { return value; }
 NINEFOLD_SHARED float over_patch(float sum) { return sum; }
 #endif
+
+using PatchValues = std::array<float, kPatchPoints>;
+
+/// Of each thread's own points. A CPU adds by halves: point by point, each sum would wait for the
+/// last.
+NINEFOLD_SHARED float patch_total(const PatchValues& values) {
+#ifdef __CUDACC__
+  return over_patch(values[0]);
+#else
+  using Eight [[gnu::vector_size(32)]] = float;
+  Eight parts[4];  // NOLINT(*-avoid-c-arrays): a template argument would lose the attribute.
+  __builtin_memcpy(parts, values.data(), sizeof parts);
+  const Eight eight = (parts[0] + parts[2]) + (parts[1] + parts[3]);
+  const auto four = __builtin_shufflevector(eight, eight, 0, 1, 2, 3) +
+                    __builtin_shufflevector(eight, eight, 4, 5, 6, 7);
+  const auto two = four + __builtin_shufflevector(four, four, 2, 3, 2, 3);
+  return two[0] + two[1];
+#endif
+}
 
 struct Patch {
   Float3 centre;
@@ -89,14 +107,16 @@ struct SamplePatchesJob {
     PatchSamples seen;  // NOLINT(*-member-init): filled next.
     sample_patch(volume, {index_from_point.linear, index_from_point * centre}, offsets, seen);
     const float typical = of_first_point(seen.values[0]);
-    Moments own;
+    PatchValues own;      // NOLINT(*-member-init): filled next.
+    PatchValues squares;  // NOLINT(*-member-init)
     for (int i = 0; i < kOwnPoints; ++i) {
-      own.add(1, seen.values[i] - typical);
+      own[i] = seen.values[i] - typical;
+      squares[i] = own[i] * own[i];
       patch.values[own_point(i)] = seen.values[i];
     }
-    const Moments all{kPatchPoints, over_patch(own.sum), over_patch(own.squares)};
-    patch.mean = typical + all.sum / kPatchPoints;
-    patch.scatter = clamp_to(all.scatter(), 0.F, FLT_MAX);
+    const float sum = patch_total(own);
+    patch.mean = typical + sum / kPatchPoints;
+    patch.scatter = clamp_to(patch_total(squares) - sum * sum / kPatchPoints, 0.F, FLT_MAX);
   }
 };
 
@@ -107,6 +127,9 @@ struct PatchSet {
   const Patch* patches = nullptr;
   std::int64_t count = 0;
   PatchVectors offsets;  ///< From a patch's centre to its points.
+  std::int64_t stride = 1;
+
+  NINEFOLD_SHARED const Patch& operator[](std::int64_t i) const { return patches[i * stride]; }
 };
 
 struct PatchPose {
@@ -128,7 +151,7 @@ struct PatchPose {
 /// lines.
 [[gnu::always_inline]] inline void prefetch_patch(const PatchSet& set, const PatchPose& pose,
                                                   std::int64_t index) {
-  const Affine3f index_from_offset = pose.index_from_offset(set.patches[index].centre);
+  const Affine3f index_from_offset = pose.index_from_offset(set[index].centre);
   const Int3 size = set.other.size;
   const Float3 last = to_float(size - Int3{2, 2, 2});
   std::array<int, kPatchPoints> columns;  // NOLINT(*-member-init): filled next.
@@ -160,7 +183,7 @@ NINEFOLD_SHARED const PatchSamples& samples_of(const PatchSet& set, const PatchP
     prefetch_patch(set, pose, ahead);
   }
 #endif
-  sample_patch(set.other, pose.index_from_offset(set.patches[index].centre), set.offsets, scratch);
+  sample_patch(set.other, pose.index_from_offset(set[index].centre), set.offsets, scratch);
   return scratch;
 }
 

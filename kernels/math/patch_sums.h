@@ -16,29 +16,14 @@ struct PatchSums {
   Affine3f slope{{{}, {}, {}}, {}};
 };
 
-// Lets a CPU keep these sums in vector lanes. The order of addition is still the same on every run.
-#ifdef __CUDACC__
-#define NINEFOLD_SUM_IN_LANES(...)
-#else
-#define NINEFOLD_PRAGMA(text) _Pragma(#text)
-#define NINEFOLD_SUM_IN_LANES(...) NINEFOLD_PRAGMA(omp simd reduction(+ : __VA_ARGS__))
-#endif
-
-using PatchValues = std::array<float, kPatchPoints>;
-
 /// Adds one patch's pull on its centre, given the score's derivative by each value seen.
 NINEFOLD_SHARED void add_slope(Affine3f& slope, const PatchValues& by_value,
                                const PatchSamples& seen, Float3 centre) {
-  float x = 0;
-  float y = 0;
-  float z = 0;
-  NINEFOLD_SUM_IN_LANES(x, y, z)
+  PatchVectors each;  // NOLINT(*-member-init): filled next.
   for (int i = 0; i < kOwnPoints; ++i) {
-    x += by_value[i] * seen.slopes.x[i];
-    y += by_value[i] * seen.slopes.y[i];
-    z += by_value[i] * seen.slopes.z[i];
+    each.set(i, by_value[i] * seen.slopes[i]);
   }
-  const Float3 pull{over_patch(x), over_patch(y), over_patch(z)};
+  const Float3 pull{patch_total(each.x), patch_total(each.y), patch_total(each.z)};
   const Linear3f& sum = slope.linear;
   slope = {{sum.x + centre.x * pull, sum.y + centre.y * pull, sum.z + centre.z * pull},
            slope.shift + pull};
@@ -61,7 +46,7 @@ struct CorrelationJob {
   class Accumulator {
    public:
     NINEFOLD_SHARED void add(const CorrelationJob& job, const Pose& pose, std::int64_t index) {
-      const Patch& patch = job.set.patches[index];
+      const Patch& patch = job.set[index];
       const float weight = patch_weight(job.set, pose, patch);
       const float noise = job.noise_variance * kPatchPoints;
       if (weight == 0 || patch.scatter < noise) {
@@ -70,19 +55,14 @@ struct CorrelationJob {
       PatchSamples scratch;  // NOLINT(*-member-init): filled next.
       const PatchSamples& seen = samples_of(job.set, pose, index, scratch);
       const float typical = of_first_point(seen.values[0]);
-      float sum = 0;
-      float squares = 0;
-      float covariance = 0;
-      NINEFOLD_SUM_IN_LANES(sum, squares, covariance)
+      PatchVectors terms;  // NOLINT(*-member-init): filled next.
       for (int i = 0; i < kOwnPoints; ++i) {
         const float other = seen.values[i] - typical;
-        sum += other;
-        squares += other * other;
-        covariance += (patch.values[own_point(i)] - patch.mean) * other;
+        terms.set(i, other * Float3{1, other, patch.values[own_point(i)] - patch.mean});
       }
-      sum = over_patch(sum);
-      squares = over_patch(squares);
-      covariance = over_patch(covariance);
+      const float sum = patch_total(terms.x);
+      const float squares = patch_total(terms.y);
+      const float covariance = patch_total(terms.z);
       const float seen_mean = typical + sum / kPatchPoints;
       const float seen_variance = squares - sum * sum / kPatchPoints + noise;
       const float own_variance = patch.scatter + noise;
@@ -161,7 +141,7 @@ struct HistogramSlopeJob {
   class Accumulator {
    public:
     NINEFOLD_SHARED void add(const HistogramSlopeJob& job, const Pose& pose, std::int64_t index) {
-      const Patch& patch = job.set.patches[index];
+      const Patch& patch = job.set[index];
       const float weight = patch_weight(job.set, pose.pose, patch);
       if (weight == 0) {
         return;

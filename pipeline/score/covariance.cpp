@@ -42,7 +42,9 @@ Matrix9 curvature_of(const PoseSpace& space, const Objective& objective, const P
 }  // namespace
 
 Matrix9 pose_covariance(const PoseSpace& space, const IntensityLevel& level, const Pose& pose) {
-  return pose_covariance(space, level, pose, level.objective({.correlation = true}));
+  constexpr int kPatches = 2400;  // The curvature is a mean, and takes 18 poses to measure.
+  const IntensityLevel fewer = level.thinned(kPatches);
+  return pose_covariance(space, level, pose, fewer.objective({.correlation = true}));
 }
 
 // The sandwich estimate: each neighbourhood of the probe pulls its own way, and the score's

@@ -92,6 +92,13 @@ IntensityLevel::IntensityLevel(Backend& backend, const Pairing& pairing,
   reach_mm_ = 2.5 * step_mm * pairing.other_per_probe;
 }
 
+IntensityLevel IntensityLevel::thinned(int patch_count) const {
+  IntensityLevel fewer = *this;
+  fewer.set_.stride = std::max<std::int64_t>(set_.count / patch_count, 1);
+  fewer.set_.count = set_.count / fewer.set_.stride;
+  return fewer;
+}
+
 std::vector<PatchPose> IntensityLevel::patch_poses(std::span<const Trial> trials) const {
   const Vector3 last = widen(other_.volume.size) - Vector3::Ones();
   const Float3 margin =

@@ -25,6 +25,9 @@ class IntensityLevel {
   /// not outlive the level.
   [[nodiscard]] Objective objective(const Scores& scores, double weight = 1) const;
 
+  /// The same level with about this many of its patches, or all.
+  [[nodiscard]] IntensityLevel thinned(int patch_count) const;
+
   /// The values of the local correlation and of such a function, each by itself.
   [[nodiscard]] std::array<double, 2> values(HistogramScorer scorer, const Trial& trial) const;
   [[nodiscard]] std::vector<Correlation> correlations(std::span<const Trial> trials) const;

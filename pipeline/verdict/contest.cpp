@@ -12,7 +12,7 @@ namespace {
 /// Starts on what refinement will need. Scans keep their interiors, and the run its features.
 std::array<std::future<void>, 2> get_ahead(Run& run, const Pairing& pairing,
                                            const RefineSchedule& schedule) {
-  if (!run.has_time_aside() || !schedule.climbs) {
+  if (!run.backend().has_room() || !schedule.climbs) {
     return {};
   }
   return {run.aside([&](Run& side) { interiors(side.backend(), pairing); }),
