@@ -36,8 +36,8 @@ Attempt attempt(Run& run, const PreparedScan& fixed, const PreparedScan& moving,
   auto& [searched, ranking, answer, misfit, evidence] = made;
   std::tie(searched, ranking) = contest(run, fixed, moving, schedule);
   const bool is_refined = !ranking.empty() && schedule.finish.climbs;
-  const bool needs_mirror =
-      is_refined && (schedule.bounds.mirror == Mirror::check || schedule.bounds.same_subject);
+  const bool needs_mirror = is_refined && (schedule.bounds.mirror == Mirror::check ||
+                                           schedule.bounds.same_subject || schedule.warp);
   const auto reflect = [&](Run& side) {
     return mirror_score(side, ranking.front(), schedule.evidence.mirror);
   };
@@ -108,6 +108,20 @@ double focus(Run& run, Attempt& made, const PreparedScan& part, const Schedule& 
   return moved_mm;
 }
 
+/// Finds the warp, which may refit the answer, and has the evidence speak of both.
+WarpFit bend(Run& run, Attempt& made, const PreparedScan& fixed, const PreparedScan& moving,
+             const Schedule& schedule) {
+  auto& [searched, ranking, answer, misfit, evidence] = made;
+  WarpFit warp = find_warp(run, fixed, moving, answer, misfit, evidence.mirror_score, schedule);
+  const Pairing& pairing = answer.pairing;
+  evidence.misfit_mm = misfit.mean_mm;
+  evidence.uncertainty_mm = answer.uncertainty_mm.value_or(0);
+  evidence.warped_misfit_mm = warp.misfit_mm;
+  evidence.min_jacobian = warp.min_jacobian;
+  evidence.voxel_mm = pairing.resolution_mm() * evidence.radius_mm / pairing.radius_mm();
+  return warp;
+}
+
 Result result_of(Attempt made, const Schedule& schedule, Run& run) {
   auto& [searched, ranking, answer, misfit, evidence] = made;
   Result result;
@@ -175,10 +189,7 @@ Result register_scans(Backend& backend, const PreparedScan& fixed, const Prepare
   }
   std::optional<WarpFit> warp;
   if (schedule.warp) {
-    warp = find_warp(run, fixed, moving, best.answer, best.misfit, best.evidence.mirror_score,
-                     schedule);
-    best.evidence.warped_misfit_mm = warp->misfit_mm;
-    best.evidence.min_jacobian = warp->min_jacobian;
+    warp = bend(run, best, fixed, moving, schedule);
   }
   Result result = result_of(std::move(best), schedule, run);
   result.warp = std::move(warp);

@@ -13,11 +13,13 @@ struct FieldView {
   Affine3f trend;          ///< The affine map that is nearest to the field.
   Affine3f inverse_trend;
   Linear3f nodes_from_shift = {};  ///< For shifts that are stored in other units.
+  bool is_endless = false;         ///< Its edge's shifts go on beyond it.
 };
 
 /// A spline's outermost coefficients only support those within.
 NINEFOLD_SHARED bool covers(const FieldView& field, Float3 at) {
-  return field.is_spline ? depth_within(field.size, at) >= 1 : covers(field.size, at);
+  return field.is_spline ? depth_within(field.size, at) >= 1
+                         : field.is_endless || covers(field.size, at);
 }
 
 NINEFOLD_SHARED Sloped<Float3> spline_shift(const FieldView& field, Float3 at) {

@@ -76,7 +76,10 @@ struct SquareJob {
 struct Windows {
   /// A variance of this, in intensities that run from 0 to 1, is as likely noise as detail.
   static constexpr float kNoise = 1.1e-5F;
-  Layers seen;
+  const float* moved = nullptr;
+  /// `kCounts`. With a mask it is their mean over the window, of which `least_count` is as none.
+  const float* counts = nullptr;
+  float least_count = 0;
   Layers moved_means;  ///< Of `kMoved` to `kProduct`.
   Layers fixed_means;  ///< Of the fixed scan and its square.
 
@@ -86,6 +89,7 @@ struct Windows {
     float per_fixed;  ///< One over the deviation.
     float per_moved;
     float correlation;
+    float count;
   };
 
   NINEFOLD_SHARED static float per_deviation(float mean, float mean_square) {
@@ -93,11 +97,15 @@ struct Windows {
   }
   NINEFOLD_SHARED One operator[](std::int64_t i) const {
     const float fixed = fixed_means[0][i];
-    const float moved = moved_means[0][i];
+    const float seen = moved_means[0][i];
     const float per_fixed = per_deviation(fixed, fixed_means[1][i]);
-    const float per_moved = per_deviation(moved, moved_means[1][i]);
-    return {fixed, moved, per_fixed, per_moved,
-            clamp_to((moved_means[2][i] - fixed * moved) * per_fixed * per_moved, -1.F, 1.F)};
+    const float per_moved = per_deviation(seen, moved_means[1][i]);
+    return {fixed,
+            seen,
+            per_fixed,
+            per_moved,
+            clamp_to((moved_means[2][i] - fixed * seen) * per_fixed * per_moved, -1.F, 1.F),
+            clamp_to((counts[i] - least_count) * (1 / (1 - least_count)), 0.F, 1.F)};
   }
 };
 
@@ -116,7 +124,7 @@ struct AgreementJob {
       const std::int64_t at = lanes.index + i;
       const Windows::One window = windows[at];
       const float noise = clamp_to(Windows::kNoise * window.per_fixed * window.per_fixed, 0.F, 1.F);
-      const float detail = windows.seen[kCounts][at] * (1 - noise) / (1 + 3 * noise);
+      const float detail = window.count * (1 - noise) / (1 + 3 * noise);
       const float information =
           detail * rough_log(1 / (1 - kTrust * window.correlation * window.correlation));
       out.set(at, {detail, detail * window.correlation, information});
@@ -150,7 +158,7 @@ struct PullJob {
     // A window's likelihood would have 1 here, and the best would then drown out the others.
     constexpr float kSharpness = 0.75F;
     constexpr float kFixedShare = 1.F / 3;  // Of the slope. With both scans', a step goes further.
-    const float* moved = windows.seen[kMoved];
+    const float* moved = windows.moved;
     NINEFOLD_LANES for (int i = 0; i < Count; ++i) {
       const std::int64_t at = lanes.index + i;
       const Windows::One window = windows[at];
@@ -159,7 +167,7 @@ struct PullJob {
       const float ratio = window.per_fixed / (strength * window.per_moved);
       const float odd = 1 + wariness * (ratio + 1 / ratio - 2);
       const float weight =
-          windows.seen[kCounts][at] * fabsf(leaning) /
+          window.count * fabsf(leaning) /
           ((1 - kSharpness * window.correlation * window.correlation) * odd * odd * odd * odd);
       const Float3 slope = each_times(
           slope_scale, (1 - kFixedShare) * window.per_moved * differences(moved + at, lanes) +

@@ -58,6 +58,11 @@ std::shared_ptr<const Float3> shared_vectors(std::vector<Float3> vectors) {
   return {owner, owner->data()};
 }
 
+Field::Kind kind_for(const Grid& grid) {
+  const Matrix3 axes = grid.world_from_index.linear().colwise().normalized();
+  return axes.isUnitary(1e-4) ? Field::Kind::samples : Field::Kind::endless_samples;
+}
+
 }  // namespace
 
 // About the grid's centre its axes are uncorrelated, so each is fitted alone.
@@ -80,7 +85,7 @@ Affine nearest_affine(const Size3& size, std::span<const Float3> values) {
     }
   });
   const Sums means = std::accumulate(planes.begin(), planes.end(), Sums(Sums::Zero())) /
-                        static_cast<double>(values.size());
+                     static_cast<double>(values.size());
   const Vector3 spreads = (widen(counts).array().square() - 1).max(1) / 12;
   const Matrix3 linear = means.leftCols<3>() * spreads.cwiseInverse().asDiagonal();
   return affine_from(linear, means.col(3) - linear * centre);
@@ -113,7 +118,8 @@ Field::Field(std::string name, const Size3& size, std::shared_ptr<const Float3> 
            kind == Kind::spline,
            narrow(trend_),
            narrow(trend_.inverse()),
-           narrow_linear(nodes_from_shift)};
+           narrow_linear(nodes_from_shift),
+           kind == Kind::endless_samples};
 }
 
 double Field::reach() const {
@@ -159,7 +165,7 @@ Mapping::Mapping(const Warp& warp)
           {std::make_shared<const Field>(
                "the warp", warp.grid().size,
                std::shared_ptr<const Float3>(std::make_shared<Warp>(warp), vectors_of(warp).data()),
-               first_.linear()),
+               first_.linear(), kind_for(warp.grid())),
            false, warp.grid().world_from_index}} {}
 
 Mapping Mapping::undone_by(std::function<Mapping()> inverse) const {

@@ -17,7 +17,7 @@ namespace ninefold {
 /// A displacement field, in the index space of its own nodes.
 class Field {
  public:
-  enum class Kind : std::uint8_t { samples, spline };
+  enum class Kind : std::uint8_t { samples, spline, endless_samples };
 
   /// `shifts` has one for each node, in nodes. Throws InputError, starting with `name`, if one is
   /// not finite.
@@ -62,7 +62,8 @@ class Mapping {
   /// Takes x to x + vector(x). The vectors are in LPS mm, one for each voxel of `grid`.
   Mapping(std::string name, const Grid& grid, std::vector<Float3> vectors_mm,
           Field::Kind kind = Field::Kind::samples);
-  /// Shares the vectors.
+  /// Shares the vectors. On a sheared grid they go on beyond the edge: such a field is written on a
+  /// larger, square grid, and must have no cliff within that.
   explicit Mapping(const Warp& warp);
 
   /// Of one field. Its inverse is then the field on the same grid that `inverse` makes when that is

@@ -25,7 +25,7 @@ constexpr double kAsGoodMirrored = 0.92;
 // In radii. No two people's misfit was under the first, and no soft body's own over the second.
 constexpr double kRigidMisfit = 0.02;
 constexpr double kSoftMisfit = 0.08;
-constexpr double kWarpedMisfit = 0.065;  // A warp that fits leaves 0.01, or with a PET 0.04.
+constexpr double kWarpedMisfit = 0.05;  // Beyond half a voxel. A warp that fits leaves about 0.01.
 
 std::string axis_names(const std::array<bool, 3>& chosen) {
   std::string names;
@@ -89,10 +89,17 @@ void check_limits(const Evidence& evidence, std::vector<Note>& reasons) {
 }
 
 void check_match(const Evidence& evidence, std::vector<Note>& reasons) {
-  // No linear pose is right for a body that is much bent, and none needs to be once a warp fits.
+  // A warp accounts for a body that has bent. It would also make two people alike, but squeezes
+  // some part of them far more: on trunks, to a quarter or less.
+  constexpr double kLeastBentJacobian = 0.3;
+  const std::optional<double> bent_misfit_mm =
+      evidence.min_jacobian > kLeastBentJacobian && !evidence.region_correlation
+          ? evidence.warped_misfit_mm
+          : std::nullopt;
+  // No linear pose is right for a body that is much bent, and none needs to be.
   constexpr double kMostLeft = 0.25;
   const bool is_bent =
-      evidence.warped_misfit_mm.value_or(HUGE_VAL) < kMostLeft * evidence.misfit_mm.value_or(0);
+      bent_misfit_mm.value_or(HUGE_VAL) < kMostLeft * evidence.misfit_mm.value_or(0);
   if (!is_bent && evidence.uncertainty_mm > kMostUncertainty * evidence.reach_mm) {
     reasons.push_back(make_note("imprecise/pair", {{"uncertainty_mm", evidence.uncertainty_mm}}));
   }
@@ -105,9 +112,8 @@ void check_match(const Evidence& evidence, std::vector<Note>& reasons) {
     reasons.push_back(make_note("region_mismatch"));
   }
   const bool is_own = shows_one_individual(evidence.mirror_score);
-  // A warp accounts for a part that has moved, but it would also make two people alike.
   const std::optional<double> misfit_mm =
-      is_own && evidence.warped_misfit_mm ? evidence.warped_misfit_mm : evidence.misfit_mm;
+      is_own && bent_misfit_mm ? bent_misfit_mm : evidence.misfit_mm;
   if (evidence.same_subject &&
       misfit_mm > (is_own ? kSoftMisfit : kRigidMisfit) * evidence.radius_mm) {
     const NoteValues values{{"misfit_mm", *misfit_mm}};
@@ -120,7 +126,7 @@ void check_warp(const Evidence& evidence, std::vector<Note>& reasons) {
   if (evidence.min_jacobian <= 0) {
     reasons.push_back(make_note("warp_folds"));
   }
-  if (evidence.warped_misfit_mm > kWarpedMisfit * evidence.radius_mm) {
+  if (evidence.warped_misfit_mm > kWarpedMisfit * evidence.radius_mm + evidence.voxel_mm / 2) {
     reasons.push_back(make_note("warp_misfit", {{"misfit_mm", *evidence.warped_misfit_mm}}));
   }
 }

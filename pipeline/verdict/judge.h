@@ -48,6 +48,7 @@ struct Evidence {
   // If a warp followed: the misfit that it left, and its least Jacobian.
   std::optional<double> warped_misfit_mm;
   double min_jacobian = 1;
+  double voxel_mm = 0;  ///< Of the coarser scan.
   double uncertainty_mm = 0;
   double reach_mm = 1;                       ///< The radius that it is set against.
   std::optional<double> region_correlation;  ///< As `Fit::correlation`, if a region holds detail.

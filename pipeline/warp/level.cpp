@@ -62,16 +62,23 @@ Layers Viewer::sample(const Stack& field) {
 }
 
 Windows Viewer::look(const Stack& field) {
+  const Lattice& voxels = level_->fixed.lattice;
   moved_means_ = {};
   const Layers seen = sample(field);
   moved_means_ = averager_(*backend_, seen[kMoved]);
   if (fixed_means_.values.size == 0) {
-    const Lattice& voxels = level_->fixed.lattice;
     const Stack own = Stack::allocate(*backend_, voxels, 2);
     backend_->sweep(SquareJob{own.layers(), level_->fixed.values.data()});
     fixed_means_ = Regridder(voxels, voxels, window_mm_, 2)(*backend_, own.values.data());
   }
-  return {seen, moved_means_.layers(), fixed_means_.layers()};
+  Windows windows{seen[kMoved], seen[kCounts], 0, moved_means_.layers(), fixed_means_.layers()};
+  if (level_->task->fixed->scan().mask || level_->task->moving->scan().mask) {
+    constexpr float kNearlyAll = 0.85F;  // What a mask leaves out must not pull through a window.
+    count_means_ = Regridder(voxels, voxels, window_mm_, 1)(*backend_, seen[kCounts]);
+    windows.counts = count_means_.values.data();
+    windows.least_count = kNearlyAll;
+  }
+  return windows;
 }
 
 Agreement Viewer::agreement(const Windows& windows, double radii) const {

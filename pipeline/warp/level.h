@@ -67,6 +67,7 @@ class Viewer {
   std::optional<std::pair<Lattice, Regridder>> spreader_;  ///< From the last field's nodes.
   Stack seen_;
   Stack moved_means_;
+  Stack count_means_;
   Stack fixed_means_;
 };
 

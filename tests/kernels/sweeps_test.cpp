@@ -83,8 +83,8 @@ TEST_P(Sweeps, APullLeadsToTheMatchWhetherContrastIsAlikeOrReversed) {
   for (const float sign : {1.F, -1.F}) {
     const auto ramp = [](Int3 cell) { return 0.02F * static_cast<float>(cell.x); };
     const Layers fixed = field([&](Int3 c) { return Float3{ramp(c), ramp(c) * ramp(c) + 0.01F}; });
-    const Windows windows{field([&](Int3 c) { return Float3{1, sign * (ramp(c) - 0.02F)}; }),
-                          field([&](Int3 c) {
+    const Windows windows{field([&](Int3 c) { return Float3{sign * (ramp(c) - 0.02F)}; }).data,
+                          even({1, 0, 0}).data, 0, field([&](Int3 c) {
                             return Float3{sign * ramp(c), ramp(c) * ramp(c) + 0.01F,
                                           sign * (ramp(c) * ramp(c) + 0.008F)};
                           }),

@@ -148,6 +148,8 @@ def test_a_field_on_a_sheared_grid_is_written_where_itk_can_place_it(ninefold, b
     lps = FLIP @ fixed.ras
     truth = bent.matches(apply_affine(lps @ inv(lps @ shear), POINTS))
     assert norm(mapped(both_parts(), POINTS) - truth, axis=1).mean() < 1
+    vectors = np.squeeze(load("out/warp.nii.gz").voxels)
+    assert np.all(norm(vectors, axis=-1) > 0), "the field ends in a cliff within its file"
 
 
 def test_a_dicom_series_is_written_through_the_warp(ninefold, bent, brains):

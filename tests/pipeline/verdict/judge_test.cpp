@@ -45,13 +45,21 @@ TEST(Judge, EachReasonIsRaisedOnOneSideOfItsBoundAlone) {
       {"poor_fit", no_match, 0.64, 0.66, [](auto& e, double v) { e.fit->merit = v; }},
       {"poor_fit", no_match, 0.04, 0.06, [](auto& e, double v) { e.inner_relief = v; }},
       {"warp_folds", ambiguous, 0, 0.01, [](auto& e, double v) { e.min_jacobian = v; }},
-      {"warp_misfit", ambiguous, 0.066, 0.064,
+      {"warp_misfit", ambiguous, 0.051, 0.049,
        [](auto& e, double v) { e.warped_misfit_mm = v * e.radius_mm; }},
       {"imprecise", ambiguous, 2.1, 1.9,
        [](auto& e, double v) {
          e.uncertainty_mm = e.reach_mm;
          e.misfit_mm = 8;
          e.warped_misfit_mm = v;
+       }},
+      {"different_anatomy", ambiguous, 0.29, 0.31,
+       [](auto& e, double v) {
+         e.same_subject = true;
+         e.mirror_score = 0.85;
+         e.misfit_mm = e.radius_mm / 10;
+         e.warped_misfit_mm = 0.1;
+         e.min_jacobian = v;
        }},
       {"weak_fit", ambiguous, 1.04, 1.02, [](auto& e, double v) { e.outside_score = v; }},
       {"weak_fit", ambiguous, 0.89, 0.87,
