@@ -37,7 +37,9 @@ class Stack {
   [[nodiscard]] bool holds(const Vector3& point) const {
     const Eigen::Array2d middle(double(grid_.size[0] - 1) / 2, double(grid_.size[1] - 1) / 2);
     const Eigen::Array2d pixel = (index_from_world_ * point).head<2>();
-    const auto face = [](auto end) { return (1.5 * end[0].depth_mm) - (0.5 * end[1].depth_mm); };
+    const auto face = [](const auto& end) {
+      return (1.5 * end[0].depth_mm) - (0.5 * end[1].depth_mm);
+    };
     const double depth_mm = normal_.dot(point);
     return ((pixel - middle).abs() < middle + 0.6).all() && depth_mm >= face(planes_.begin()) &&
            depth_mm <= face(planes_.rbegin());

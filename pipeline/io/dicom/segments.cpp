@@ -26,6 +26,7 @@ double depth_of(const SegmentFrame& frame, const Segmentation& segmentation) {
 /// Between the planes of its frames.
 std::vector<double> frame_gaps(const Segmentation& segmentation) {
   std::vector<double> depths;
+  depths.reserve(segmentation.frames.size());
   for (const SegmentFrame& frame : segmentation.frames) {
     depths.push_back(depth_of(frame, segmentation));
   }
