@@ -42,7 +42,7 @@ Matrix9 curvature_of(const PoseSpace& space, const Objective& objective, const P
 }  // namespace
 
 Matrix9 pose_covariance(const PoseSpace& space, const IntensityLevel& level, const Pose& pose) {
-  constexpr int kPatches = 2400;  // The curvature is a mean, and takes 18 poses to measure.
+  constexpr int kPatches = 4500;  // It takes 18 poses. With half as many, loose fits raised alarms.
   const IntensityLevel fewer = level.thinned(kPatches);
   return pose_covariance(space, level, pose, fewer.objective({.correlation = true}));
 }
