@@ -236,7 +236,7 @@ std::optional<io::StoredImage> apply_to_image(const ApplyJob& job,
     target.grid = with_voxel_size(target.grid, *job.voxel_size_mm);
   }
   const Gradients gradients = turned_gradients(job, header, poses, inputs);
-  prepare_dicom(job, header, reference, moving_from_fixed, target, inputs);
+  prepare_dicom(job, header, reference, middle_pose, target, inputs);
   check_target(job, header, target, middle_pose, inputs);
 
   const Grid moved{header.grid.size, moving_from_fixed.inverse() * header.grid.world_from_index};

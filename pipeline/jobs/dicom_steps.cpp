@@ -59,8 +59,8 @@ io::Standing standing_of(const Chain& chain, const Inputs& inputs) {
 }
 
 void prepare_dicom(const ApplyJob& job, const io::ImageHeader& image,
-                   const std::optional<io::ImageHeader>& reference, const Affine& moving_from_fixed,
-                   io::ImageHeader& target, Inputs& inputs) {
+                   const std::optional<io::ImageHeader>& reference,
+                   const Mapping& moving_from_fixed, io::ImageHeader& target, Inputs& inputs) {
   const bool stays = job.chain.links.empty();
   const bool is_moved = !std::ranges::all_of(job.chain.links, io::is_identity, &Link::name);
   if (stays && reference) {
@@ -71,8 +71,12 @@ void prepare_dicom(const ApplyJob& job, const io::ImageHeader& image,
   }
   if (io::series_folder(job.output)) {
     const io::Identity own_frame = stays ? image.dicom : nullptr;
-    target.derivation = {image.dicom, reference ? reference->dicom : own_frame, moving_from_fixed,
-                         standing_of(job.chain, inputs), is_moved};
+    target.derivation = {image.dicom,
+                         reference ? reference->dicom : own_frame,
+                         moving_from_fixed.trend(),
+                         standing_of(job.chain, inputs),
+                         is_moved,
+                         !moving_from_fixed.is_linear()};
     if (const auto note = io::check_derivation(*target.derivation, target.grid, job.output)) {
       inputs.warn(*note);
     }

@@ -15,8 +15,8 @@ io::Standing standing_of(const Chain& chain, const Inputs& inputs);
 /// Throws InputError for two frames of reference and no transform, or for a DICOM output that
 /// cannot be written. Gives the `target` of one its derivation.
 void prepare_dicom(const ApplyJob& job, const io::ImageHeader& image,
-                   const std::optional<io::ImageHeader>& reference, const Affine& moving_from_fixed,
-                   io::ImageHeader& target, Inputs& inputs);
+                   const std::optional<io::ImageHeader>& reference,
+                   const Mapping& moving_from_fixed, io::ImageHeader& target, Inputs& inputs);
 
 /// Throws InputError unless `image`, once it is warped, can be written to `name`.
 void check_warped_series(const std::filesystem::path& name, const io::ImageHeader& image);

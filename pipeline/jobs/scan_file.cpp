@@ -82,6 +82,7 @@ io::StoredImage resampled_frame(Backend& backend, const Image& image, const io::
     frame.header.annotations.intent = header.annotations.intent;
   }
   reference.derivation = {header.dicom, reference.dicom, moving_from_fixed.trend()};
+  reference.derivation->is_warped = !moving_from_fixed.is_linear();
   reference.warnings.clear();  // Some are its mask's, and its annotations have what counts.
   io::StoredImage made = Resampler(backend, frame.header, io::frames_of(frame), reference,
                                    {moving_from_fixed}, {.type = header.value_type()})

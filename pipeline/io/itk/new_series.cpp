@@ -212,8 +212,9 @@ void add_pet_position(NewTags& series, const Tags& reference) {
 /// The maker stays the scanner's, because readers of SUV go by it.
 NewTags series_tags(const Modality& modality, const Tags& source, const Tags& reference,
                     const Derivation& derivation) {
-  const std::string description = (derivation.is_registered ? "Registered " : "Resampled ") +
-                                  source.text(tag::series_description);
+  const char* const moved = derivation.is_warped ? "Warped " : "Registered ";
+  const std::string description =
+      (derivation.is_registered ? moved : "Resampled ") + source.text(tag::series_description);
   NewTags series = new_object(modality.sop_class, source, reference);
   series.put("Modality", modality.name)
       .put("SeriesDescription", flagged_description(derivation.standing, description))

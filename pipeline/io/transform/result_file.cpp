@@ -52,7 +52,9 @@ Mapping stored_warp(const nlohmann::json& result, const fs::path& record) {
   const auto read = [](const fs::path& path) {
     return read_field("itk:" + path.string(), {}).mapping();
   };
-  return matches(listed(result, inverse), inverse)
+  // The stored inverse of a warp that folds is wrong, and solving for one refuses it.
+  const bool folds = result.at("warp").at("min_jacobian").get<double>() <= 0;
+  return !folds && matches(listed(result, inverse), inverse)
              ? read(forward).undone_by([=] { return read(inverse); })
              : read(forward);
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from clinic import series
+from clinic import read_series, series
 from nibabel.affines import apply_affine
 from numpy.linalg import det, inv, norm
 from numpy.testing import assert_allclose, assert_array_equal
@@ -159,6 +159,8 @@ def test_a_dicom_series_is_written_through_the_warp(ninefold, bent, brains):
     ninefold(
         "register", "fixed", "moving", *STILL, "--warp", "-o", "out", "--out-image", "dicom:new"
     )
+    ninefold("apply", "moving", "-r", "fixed", "-t", "out", "-o", "dicom:again")
+    assert all("Warped" in read_series(name)[0].SeriesDescription for name in ("new", "again"))
     ninefold("apply", "new", "-r", "out/resampled.nii.gz", "-o", "new.nii")
     assert_allclose(load("new.nii").voxels, load("out/resampled.nii.gz").voxels, atol=1)
 
