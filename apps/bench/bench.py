@@ -15,7 +15,8 @@ from pathlib import Path
 
 from ceilings import Figure, cpu_ceilings, gpu_ceilings
 
-PARTS = ("kernels", "call", "process", "batch", "series", "peers", "warp")
+PARTS = ("kernels", "call", "process", "batch", "series", "paths", "peers", "warp")
+SIZES = ("tiny", "large")
 # On an H100, for a 1 mm pair. Times are upper bounds and rates are lower bounds.
 GPU_TARGETS = {
     "grid, thorough": 590,
@@ -171,6 +172,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--scans", type=Path, help="a folder of NIfTI scans to misplace for the race with peers")
     add("--cases", type=int, default=5, help="how many misplaced scans each tool gets")
     add("--near", action="store_true", help="misplace them only a little, as local tools need")
+    add("--sizes", nargs="+", choices=SIZES, default=SIZES, help="of the inputs of the part paths")
     add("--rows", type=int, help="of the batch; by default 400 on a GPU, and 6 on a CPU")
     add("--frames", type=int, default=60, help="of the series that is realigned from a file")
     add("--pitch", type=float, default=2, help="scans in the race are coarsened to this many mm")
@@ -213,6 +215,12 @@ def main() -> None:
         show(in_process(args, "series"), args.device)
         with tempfile.TemporaryDirectory() as work:
             show(series_files(args, Path(work)), args.device)
+    if "paths" in args.parts:
+        from paths import show_paths
+
+        with tempfile.TemporaryDirectory() as work:
+            program, scan = args.programs / "ninefold", args.pair[0].resolve()
+            show_paths(program, args.device, scan, args.sizes, Path(work))
     if "peers" in args.parts:
         with tempfile.TemporaryDirectory() as work:
             standings = list(race(args, Path(work)))

@@ -9,7 +9,8 @@ Option threads_option() {
 OptionGroup device_options() {
   return {"Running",
           {{"device", "auto|cpu|cuda[:N]",
-            "Where to compute. Default: auto, which falls back on the CPU; cuda does not."},
+            "Where to compute. Default: auto, which takes a GPU if there is one and the job repays "
+            "opening it."},
            threads_option(),
            {"quiet", "", "Print only warnings and errors."}}};
 }

@@ -4,7 +4,7 @@
 
 #include "apps/options/arguments.h"
 #include "apps/options/command.h"
-#include "pipeline/jobs/realign_job.h"
+#include "pipeline/jobs/series/realign_job.h"
 
 // The options that say how to realign, which a batch and the Python package share.
 namespace ninefold::cli {

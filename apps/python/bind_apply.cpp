@@ -51,7 +51,7 @@ std::pair<std::optional<io::StoredImage>, std::vector<Note>> apply_images(
   if (output && output->empty()) {
     throw InputError("output is empty. Name a file, or pass None");
   }
-  engine.run([&] { take_image(job.input, image, "image"); });
+  engine.run([&] { take_image(job.input, image, "image", true); });
   if (reference) {
     take_image(*job.reference, *reference, "reference");
   } else {

@@ -51,15 +51,24 @@ Shape shape_of(const io::StoredImage& image) {
 
 }  // namespace
 
-void take_image(ImageFile& input, const ImageArgument& image, const std::string& role) {
+void take_image(ImageFile& input, const ImageArgument& image, const std::string& role,
+                bool may_reverse) {
   if (const auto* path = std::get_if<Path>(&image)) {
     input.path = *path;
     return;
   }
   input.path = "<" + role + ">";
   const auto* strided = std::get_if<StridedImage>(&image);
-  input.memory = strided != nullptr ? io::StoredImage{strided->header, io::gather(strided->array)}
-                                    : std::get<io::StoredImage>(image);
+  if (strided == nullptr) {
+    input.memory = std::get<io::StoredImage>(image);
+    return;
+  }
+  auto dense = io::as_dense(strided->array, io::Order::first_fastest);
+  if (!dense && may_reverse && strided->header.frames == 1) {
+    dense = io::as_dense(strided->array, io::Order::last_fastest);
+    input.order = dense ? io::Order::last_fastest : input.order;
+  }
+  input.memory = {strided->header, dense ? *dense : io::gather(strided->array)};
 }
 
 void bind_images(nb::module_& module) {

@@ -55,7 +55,9 @@ nb::object to_python(std::string_view text);
 nb::object to_file_name(const Path& path);
 
 /// Names the file in `input`, or hands it the image in memory, which is then called by its role.
-void take_image(ImageFile& input, const ImageArgument& image, const std::string& role);
+/// For `may_reverse`, see `ImageFile::order`.
+void take_image(ImageFile& input, const ImageArgument& image, const std::string& role,
+                bool may_reverse = false);
 /// A DICOM series' UID, frame of reference and first file, and then each image's UID and class.
 /// It is empty for any other scan.
 using SeriesWords = std::vector<Path>;

@@ -114,9 +114,8 @@ io::Voxels StridedFrames::operator()(std::int64_t index) {
     frame.data = owner.get() + (index - first_) * dense[3] * element_bytes(array_);
     frame.strides = dense;
   }
-  if (frame.storage == StridedArray::Storage::plain &&
-      std::equal(dense.begin(), dense.begin() + 3, frame.strides.begin())) {
-    return {frame.type, dense[3], {owner, const_cast<std::byte*>(frame.data)}};
+  if (const auto own = io::as_dense(frame, io::Order::first_fastest)) {
+    return {frame.type, own->count(), {owner, own->bytes().data()}};
   }
   return io::gather(frame);
 }

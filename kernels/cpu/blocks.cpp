@@ -17,6 +17,10 @@ namespace {
 using Eight [[gnu::vector_size(32)]] = float;
 using EightInts [[gnu::vector_size(32)]] = std::int32_t;
 using Points = std::array<Eight, 3>;
+using Terms = std::array<Eight, 5>;  // The three slopes, the reference, the frame.
+constexpr int kGroups = kBlockEdge * kBlockEdge / 2;
+template <class Each>
+using Groups = std::array<Each, kGroups>;
 
 template <class Vector>
 HWY_INLINE Vector load(const void* from) {
@@ -25,15 +29,25 @@ HWY_INLINE Vector load(const void* from) {
   return loaded;
 }
 
+/// Read from memory, where it takes no shuffle.
+template <class Scalar, class Vector>
+HWY_INLINE Scalar lane(const Vector& vector, std::size_t i) {
+  return load<Scalar>(reinterpret_cast<const char*>(&vector) + i * sizeof(Scalar));
+}
+
 HWY_INLINE Eight all(float value) { return value - Eight{}; }
 HWY_INLINE Eight least(Eight a, Eight b) { return a < b ? a : b; }
 HWY_INLINE Eight clamped(Eight value, float low, float high) {
   return least(value > low ? value : all(low), all(high));
 }
-HWY_INLINE float total(Eight v) {
-  const Quad q =
-      __builtin_shufflevector(v, v, 0, 1, 2, 3) + __builtin_shufflevector(v, v, 4, 5, 6, 7);
-  return (q[0] + q[2]) + (q[1] + q[3]);
+/// The sum of each one's lanes.
+HWY_INLINE Quad totals(Eight a, Eight b, Eight c, Eight d) {
+  const auto paired = [](Eight x, Eight y) __attribute__((always_inline)) {
+    return __builtin_shufflevector(x, y, 0, 2, 8, 10, 4, 6, 12, 14) +
+           __builtin_shufflevector(x, y, 1, 3, 9, 11, 5, 7, 13, 15);
+  };
+  const Eight v = paired(paired(a, b), paired(c, d));
+  return __builtin_shufflevector(v, v, 0, 1, 2, 3) + __builtin_shufflevector(v, v, 4, 5, 6, 7);
 }
 
 /// `map` at `first` plus these steps along x and y.
@@ -53,30 +67,11 @@ HWY_INLINE Eight bring_within(Int3 size, Points& at) {
   return depth;
 }
 
-/// `sloped_at` of each. One load takes a voxel and the next along x.
-HWY_INLINE std::array<Eight, 4> sloped_at_each(const SlopedView& volume, const Points& at) {
-  const Int3 size = volume.size;
-  const auto below = [](Eight place, int count) __attribute__((always_inline)) {
-    return __builtin_convertvector(least(place, all(static_cast<float>(count - 2))), EightInts);
-  };
-  const EightInts x = below(at[0], size.x);
-  const EightInts y = below(at[1], size.y);
-  const EightInts z = below(at[2], size.z);
-  const Eight fx = at[0] - __builtin_convertvector(x, Eight);
-  const Eight fy = at[1] - __builtin_convertvector(y, Eight);
-  const Eight fz = at[2] - __builtin_convertvector(z, Eight);
-  const EightInts firsts = (z * size.y + y) * size.x + x;
-  const std::int64_t plane = std::int64_t{size.x} * size.y;
-  std::array<Eight, 8> pairs;  // NOLINT(*-member-init): filled next.
-#pragma GCC unroll 1
-  for (int i = 0; i < 8; ++i) {
-    const SlopedVoxel* first = volume.data + firsts[i];
-    const auto v00 = load<Eight>(first);
-    const auto v01 = load<Eight>(first + plane);
-    const Eight front = v00 + fy[i] * (load<Eight>(first + size.x) - v00);
-    const Eight back = v01 + fy[i] * (load<Eight>(first + plane + size.x) - v01);
-    pairs[i] = front + fz[i] * (back - front);
-  }
+/// A voxel and the next along x, for each of eight points.
+using Pairs = std::array<Eight, 8>;
+
+/// The slopes and the value of eight points, which lie `fx` of the way from one voxel to the next.
+HWY_INLINE void blend_along_x(const Pairs& pairs, Eight fx, const Points& at, Terms& out) {
   const auto blended = [&]<int I>() __attribute__((always_inline)) {
     const Eight a = __builtin_shufflevector(pairs[I], pairs[I + 4], 0, 1, 2, 3, 8, 9, 10, 11);
     const Eight b = __builtin_shufflevector(pairs[I], pairs[I + 4], 4, 5, 6, 7, 12, 13, 14, 15);
@@ -94,7 +89,48 @@ HWY_INLINE std::array<Eight, 4> sloped_at_each(const SlopedView& volume, const P
   const Eight gy = __builtin_shufflevector(xy01, xy23, 2, 3, 10, 11, 6, 7, 14, 15);
   const Eight gz = __builtin_shufflevector(zv01, zv23, 0, 1, 8, 9, 4, 5, 12, 13);
   const Eight value = __builtin_shufflevector(zv01, zv23, 2, 3, 10, 11, 6, 7, 14, 15);
-  return {gx, gy, gz, value + 0.5F * (gx * at[0] + gy * at[1] + gz * at[2])};
+  out[0] = gx;
+  out[1] = gy;
+  out[2] = gz;
+  out[3] = value + 0.5F * (gx * at[0] + gy * at[1] + gz * at[2]);
+}
+
+/// `sloped_at` of each point of the first `groups`. It takes three short loops, since in one each
+/// load would wait on a long chain of results.
+HWY_INLINE void sloped_at_each(const SlopedView volume, const Groups<Points>& at, int groups,
+                               Groups<Terms>& out) {
+  const Int3 size = volume.size;
+  // NOLINTBEGIN(*-member-init): each array is filled before it is read.
+  Groups<Points> fractions;
+  Groups<EightInts> firsts;
+  Groups<Pairs> pairs;
+  // NOLINTEND(*-member-init)
+  for (int group = 0; group < groups; ++group) {
+    const auto below = [&](int axis, int count) __attribute__((always_inline)) {
+      const Eight place = at[group][axis];
+      const EightInts whole =
+          __builtin_convertvector(least(place, all(static_cast<float>(count - 2))), EightInts);
+      fractions[group][axis] = place - __builtin_convertvector(whole, Eight);
+      return whole;
+    };
+    firsts[group] = (below(2, size.z) * size.y + below(1, size.y)) * size.x + below(0, size.x);
+  }
+  const std::int64_t plane = std::int64_t{size.x} * size.y;
+  for (int group = 0; group < groups; ++group) {
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < 8; ++i) {
+      const SlopedVoxel* first = volume.data + lane<std::int32_t>(firsts[group], i);
+      const auto fy = lane<float>(fractions[group][1], i);
+      const auto v00 = load<Eight>(first);
+      const auto v01 = load<Eight>(first + plane);
+      const Eight front = v00 + fy * (load<Eight>(first + size.x) - v00);
+      const Eight back = v01 + fy * (load<Eight>(first + plane + size.x) - v01);
+      pairs[group][i] = front + lane<float>(fractions[group][2], i) * (back - front);
+    }
+  }
+  for (int group = 0; group < groups; ++group) {
+    blend_along_x(pairs[group], fractions[group][0], at[group], out[group]);
+  }
 }
 
 HWY_INLINE Eight shares_in_part(const BlockFitJob& job, const Points& at) {
@@ -112,7 +148,6 @@ BlockFitJob::Moments moments_of(const BlockFitJob& job, const BlockFitJob::Pose&
                                 const BlockFitJob::Block& block) {
   constexpr Eight kX{0, 1, 2, 3, 0, 1, 2, 3};
   constexpr Eight kY{0, 0, 0, 0, 1, 1, 1, 1};
-  constexpr int kGroups = kBlockEdge * kBlockEdge / 2;
   const Int3 size = job.size;
   const Window window = pose.window;
   const Int3 corner{std::min(block.low.x, size.x - kBlockEdge),
@@ -121,11 +156,10 @@ BlockFitJob::Moments moments_of(const BlockFitJob& job, const BlockFitJob::Pose&
   const Float3 high = to_float(block.high - corner);
   const int groups = 2 * (block.high.z - block.low.z);
   // NOLINTBEGIN(*-member-init): each array is filled before it is read.
-  std::array<Eight, kGroups> weights;
-  std::array<std::array<Eight, 5>, kGroups> terms;  // The three slopes, the reference, the frame.
+  Groups<Eight> weights;
+  Groups<Points> places;
+  Groups<Terms> terms;
   // NOLINTEND(*-member-init)
-  Eight count{};
-  std::array<Eight, 5> firsts{};
   for (int group = 0; group < groups; ++group) {
     const Int3 first = corner + Int3{0, group % 2 * 2, group / 2};
     Points at = mapped(pose.reference_from_frame, first, kX, kY);
@@ -144,42 +178,49 @@ BlockFitJob::Moments moments_of(const BlockFitJob& job, const BlockFitJob::Pose&
     const Eight y = kY + static_cast<float>(group % 2 * 2);
     weights[group] =
         ((kX >= low.x) & (kX < high.x) & (y >= low.y) & (y < high.y)) ? weight : all(0);
-    const Eight own = rows_of(pose.frame);
-    const auto [gx, gy, gz, value] = sloped_at_each(job.reference, at);
-    terms[group] = {gx, gy, gz, value,
-                    (clamped(own, window.low, window.high) - window.origin) * window.gain};
-    count += weights[group];
+    places[group] = at;
+    terms[group][4] =
+        (clamped(rows_of(pose.frame), window.low, window.high) - window.origin) * window.gain;
+  }
+  sloped_at_each(job.reference, places, groups, terms);
+  Eight counts{};
+  Terms firsts{};
+  for (int group = 0; group < groups; ++group) {
+    counts += weights[group];
     for (int i = 0; i < 5; ++i) {
       firsts[i] += weights[group] * terms[group][i];
     }
   }
-  BlockFitJob::Moments sums{.count = total(count)};
-  if (!(sums.count > 0)) {
-    return sums;
+  const Quad last = totals(firsts[4], counts, Eight{}, Eight{});
+  const float count = last[1];
+  if (!(count > 0)) {
+    return {};
   }
-  for (int i = 0; i < 5; ++i) {
-    const float mean = total(firsts[i]) / sums.count;
-    for (int group = 0; group < groups; ++group) {
-      terms[group][i] -= mean;
-    }
-  }
-  std::array<std::array<float, 5>, 5> products;  // NOLINT(*-member-init): filled next.
+  const Quad means = totals(firsts[0], firsts[1], firsts[2], firsts[3]) / count;
+  const std::array mean{means[0], means[1], means[2], means[3], last[0] / count};
+  std::array<Terms, 5> products{};  // The lower triangle.
+  for (int group = 0; group < groups; ++group) {
+    Terms centred;  // NOLINT(*-member-init): filled next.
 #pragma GCC unroll 5
-  for (int i = 0; i < 5; ++i) {
-    std::array<Eight, 5> row{};
-    for (int group = 0; group < groups; ++group) {
+    for (int i = 0; i < 5; ++i) {
+      centred[i] = terms[group][i] - mean[i];
+#pragma GCC unroll 5
       for (int j = 0; j <= i; ++j) {
-        row[j] += weights[group] * terms[group][i] * terms[group][j];
+        products[i][j] += weights[group] * centred[i] * centred[j];
       }
     }
-    for (int j = 0; j <= i; ++j) {
-      products[i][j] = products[j][i] = total(row[j]);
-    }
   }
-  const auto quad = [&](int i) {
-    return Quad{products[i][0], products[i][1], products[i][2], products[i][3]};
-  };
-  return {sums.count, products[4][4], quad(4), quad(0), quad(1), quad(2), quad(3)};
+  const auto& [x, y, z, r, f] = products;
+  const Quad a = totals(x[0], y[0], z[0], y[1]);
+  const Quad b = totals(z[1], z[2], f[4], Eight{});
+  const Quad rq = totals(r[0], r[1], r[2], r[3]);
+  return {count,
+          b[2],
+          totals(f[0], f[1], f[2], f[3]),
+          Quad{a[0], a[1], a[2], rq[0]},
+          Quad{a[1], a[3], b[0], rq[1]},
+          Quad{a[2], b[0], b[1], rq[2]},
+          rq};
 }
 
 BlockSums block_fit(const BlockFitJob& job, const BlockFitJob::Pose& pose, Range items) {
@@ -209,18 +250,32 @@ void slopes(const SlopesJob& given, Range rows) {
   }
 }
 
-void average(const AverageJob& job, Range rows) {
+void average(const AverageJob& given, Range rows) {
+  const AverageJob job = given;
+  // NOLINTBEGIN(*-member-init): each array is filled before it is read.
+  Groups<Points> places;
+  Groups<Eight> depths;
+  Groups<Terms> terms;
+  // NOLINTEND(*-member-init)
   for (std::int64_t row = rows.begin; row < rows.end; ++row) {
-    for (Int3 cell = cell_at(row * job.size.x, job.size); cell.x < job.size.x; cell.x += 8) {
-      Points at = mapped(job.frame_from_mean, cell, Eight{0, 1, 2, 3, 4, 5, 6, 7}, Eight{});
-      const Eight depths = bring_within(job.frame.size, at);
-      const Eight values = sloped_at_each(job.frame, at)[3];
+    for (Int3 cell = cell_at(row * job.size.x, job.size); cell.x < job.size.x;
+         cell.x += 8 * kGroups) {
+      const int count = std::min(8 * kGroups, job.size.x - cell.x);
+      const int groups = (count + 7) / 8;
+      for (int group = 0; group < groups; ++group) {
+        places[group] = mapped(job.frame_from_mean, cell + Int3{8 * group, 0, 0},
+                               Eight{0, 1, 2, 3, 4, 5, 6, 7}, Eight{});
+        depths[group] = bring_within(job.frame.size, places[group]);
+      }
+      sloped_at_each(job.frame, places, groups, terms);
+      Groups<Eight> values;  // NOLINT(*-member-init): filled next.
+      for (int group = 0; group < groups; ++group) {
+        values[group] = terms[group][3];
+      }
       const std::int64_t first = row * job.size.x + cell.x;
-      const int count = std::min(8, job.size.x - cell.x);
-      const AverageJob own = job;
 #pragma GCC ivdep
       for (int i = 0; i < count; ++i) {
-        own.put(first + i, depths[i], values[i]);
+        job.put(first + i, lane<float>(depths, i), lane<float>(values, i));
       }
     }
   }

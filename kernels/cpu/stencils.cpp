@@ -62,49 +62,118 @@ void resample_linear(const ResampleJob& job, Int3 first, int count, float* out) 
   }
 }
 
-/// Away from the rim, the four coefficients along x are one vector.
-HWY_INLINE float resample_spline(const ResampleJob& job, Int3 cell) {
-  using Four [[gnu::vector_size(16)]] = float;
-  const Int3 size = job.source.size;
-  const Float3 at = job.source_from_target * target_point(job, cell);
-  if (!(depth_within(size, at) > 1)) {
-    return resampled<Sampler::spline>(job, cell);
-  }
-  const auto weights = [](float t) {  // `spline_weights`, by powers of t.
-    return ((Four{-1, 3, -3, 1} / 6 * t + Four{3, -6, 3, 0} / 6) * t + Four{-3, 0, 3, 0} / 6) * t +
-           Four{1, 4, 1, 0} / 6;
-  };
-  const Int3 base{static_cast<int>(at.x), static_cast<int>(at.y), static_cast<int>(at.z)};
-  const Float3 past = at - to_float(base);
-  const Four along_y = weights(past.y);
-  const Four along_z = weights(past.z);
-  const float* corner = job.source.data + flat_index(base - Int3{1, 1, 1}, size);
-  Four sum{};
-  for (int k = 0; k < 4; ++k) {
-    Four plane{};
-    for (int j = 0; j < 4; ++j) {
-      Four row{};
-      std::memcpy(&row, corner + flat_index({0, j, k}, size), sizeof(row));
-      plane += along_y[j] * row;
+/// Where a run of cells falls, found a vector at a time.
+struct Run {  // NOLINT(*-member-init): the constructor fills each array.
+  template <class Each>
+  using Lanes = std::array<Each, kPatchPoints>;
+  Lanes<float> depth;
+  std::array<Lanes<int>, 3> below;   ///< The voxel at or before each point that is inside.
+  std::array<Lanes<float>, 3> past;  ///< How far past it.
+
+  HWY_INLINE Run(const ResampleJob& job, Int3 first, int count) {  // NOLINT(*-member-init)
+    PatchVectors cells;  // NOLINT(*-member-init): filled next.
+    for (int i = 0; i < kPatchPoints; ++i) {
+      cells.set(i, target_point(job, first + Int3{std::min(i, count - 1), 0, 0}));
     }
-    sum += along_z[k] * plane;
+    for (int i = 0; i < kPatchPoints; ++i) {
+      const Float3 at = job.source_from_target * cells[i];
+      depth[i] = depth_within(job.source.size, at);
+      const std::array inside{depth[i] > 0 ? at.x : 0, depth[i] > 0 ? at.y : 0,
+                              depth[i] > 0 ? at.z : 0};
+      for (int axis = 0; axis < 3; ++axis) {
+        below[axis][i] = static_cast<int>(inside[axis]);
+        past[axis][i] = inside[axis] - static_cast<float>(below[axis][i]);
+      }
+    }
   }
-  sum *= weights(past.x);
-  return (sum[0] + sum[2]) + (sum[1] + sum[3]);
+
+  [[nodiscard]] HWY_INLINE const float* voxel(const VolumeView& volume, int i) const {
+    return volume.data + flat_index({below[0][i], below[1][i], below[2][i]}, volume.size);
+  }
+};
+
+/// For a cell that the quick loops leave out.
+template <Sampler Kind>
+HWY_NOINLINE float resample_one(const ResampleJob& job, Int3 cell) {
+  return resampled<Kind>(job, cell);
+}
+
+/// Away from the rim, the four coefficients along x are one vector.
+void resample_spline(const ResampleJob& job, Int3 first, int count, float* out) {
+  using Four [[gnu::vector_size(16)]] = float;
+  const Run run(job, first, count);
+  std::array<Run::Lanes<float>, 8> weights;  // NOLINT(*-member-init): along y and z, filled next.
+  for (int i = 0; i < kPatchPoints; ++i) {
+    const std::array along{spline_weights(run.past[1][i]), spline_weights(run.past[2][i])};
+    for (int k = 0; k < 8; ++k) {
+      weights[k][i] = along[k / 4][k % 4];
+    }
+  }
+  const VolumeView source = job.source;
+  const std::int64_t line = source.size.x;
+  const std::int64_t plane = line * source.size.y;
+  for (int i = 0; i < count; ++i) {
+    if (!(run.depth[i] > 1)) {
+      out[i] = resample_one<Sampler::spline>(job, first + Int3{i, 0, 0});
+      continue;
+    }
+    const float* corner = run.voxel(source, i) - 1 - line - plane;
+    Four sum{};
+    for (int k = 0; k < 4; ++k) {
+      Four across{};
+      for (int j = 0; j < 4; ++j) {
+        Four row{};
+        std::memcpy(&row, corner + j * line + k * plane, sizeof(row));
+        across += weights[j][i] * row;
+      }
+      sum += weights[4 + k][i] * across;
+    }
+    const float t = run.past[0][i];  // `spline_weights`, by powers of t.
+    sum *= ((Four{-1, 3, -3, 1} / 6 * t + Four{3, -6, 3, 0} / 6) * t + Four{-3, 0, 3, 0} / 6) * t +
+           Four{1, 4, 1, 0} / 6;
+    out[i] = (sum[0] + sum[2]) + (sum[1] + sum[3]);
+  }
+}
+
+/// Most points lie among eight voxels of one label.
+void resample_label(const ResampleJob& job, Int3 first, int count, float* out) {
+  const Run run(job, first, count);
+  const VolumeView source = job.source;
+  const std::int64_t line = source.size.x;
+  const std::int64_t plane = line * source.size.y;
+  const auto is_flat = [&](const float* corner) {
+    std::array<std::uint64_t, 4> pairs{};
+    for (int k = 0; k < 4; ++k) {
+      std::memcpy(&pairs[k], corner + k % 2 * line + k / 2 * plane, sizeof(pairs[k]));
+    }
+    return corner[0] == corner[1] &&
+           ((pairs[0] ^ pairs[1]) | (pairs[0] ^ pairs[2]) | (pairs[0] ^ pairs[3])) == 0;
+  };
+  for (int i = 0; i < count; ++i) {
+    const float* corner = run.voxel(source, i);
+    out[i] = run.depth[i] > 0 && is_flat(corner) ? *corner
+             : run.depth[i] < -1 ? job.fill
+                                 : resample_one<Sampler::label>(job, first + Int3{i, 0, 0});
+  }
 }
 
 template <Sampler Kind>
 void resample_as(const ResampleJob job, Range rows) {
   for (std::int64_t row = rows.begin; row < rows.end; ++row) {
-    float* out = job.out + row * job.size.x;
-    for (Int3 cell = cell_at(row * job.size.x, job.size); cell.x < job.size.x;) {
+    for (Int3 cell = cell_at(row * job.size.x, job.size); cell.x < job.size.x;
+         cell.x += kPatchPoints) {
+      float* out = job.out + row * job.size.x + cell.x;
+      const int count = std::min(kPatchPoints, job.size.x - cell.x);
       if constexpr (Kind == Sampler::linear) {
-        resample_linear(job, cell, std::min(kPatchPoints, job.size.x - cell.x), out + cell.x);
-        cell.x += kPatchPoints;
+        resample_linear(job, cell, count, out);
+      } else if constexpr (Kind == Sampler::spline) {
+        resample_spline(job, cell, count, out);
+      } else if constexpr (Kind == Sampler::label) {
+        resample_label(job, cell, count, out);
       } else {
-        out[cell.x] =
-            Kind == Sampler::spline ? resample_spline(job, cell) : resampled<Kind>(job, cell);
-        ++cell.x;
+        for (int i = 0; i < count; ++i) {
+          out[i] = resampled<Kind>(job, cell + Int3{i, 0, 0});
+        }
       }
     }
   }

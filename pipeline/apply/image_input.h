@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "pipeline/io/image/image_file.h"
+#include "pipeline/io/image/strided_array.h"
 
 namespace ninefold {
 
@@ -13,6 +14,8 @@ struct ImageFile {
   io::ReadOptions read;
   std::optional<io::StoredImage> memory = {};
   io::FrameSource frames = {};  ///< For a series, in place of the voxels of `memory`.
+  /// Only `apply` takes one frame in memory in the other order, and only to resample it.
+  io::Order order = io::Order::first_fastest;
 };
 
 /// Either kind, with its header at hand and its voxels to follow.
@@ -29,6 +32,7 @@ class OpenedInput {
   [[nodiscard]] io::FrameSource frames() const;
   /// Whether `frames` holds only one at a time.
   [[nodiscard]] bool streams() const { return file_ && file_->streams(); }
+  [[nodiscard]] bool is_deflated() const { return file_ && file_->is_deflated(); }
 
  private:
   ImageFile image_;

@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <utility>
 
+#include "kernels/backend.h"
 #include "ninefold/error.h"
 #include "pipeline/apply/frame_edges.h"
-#include "pipeline/device/device.h"
 #include "pipeline/io/base/grids.h"
 #include "pipeline/io/image/intensities.h"
 #include "pipeline/io/image/read_ahead.h"
@@ -59,6 +60,12 @@ void check_labels(const Voxels& stored, const io::Rescale& rescale, VoxelType ty
   }
 }
 
+bool is_flat(const Voxels& voxels) {
+  const std::size_t step = io::type_bytes(voxels.type());
+  const std::span<std::byte> bytes = voxels.bytes();
+  return std::memcmp(bytes.data(), bytes.data() + step, bytes.size() - step) == 0;
+}
+
 /// The first frames that are not flat, which stand for a series that may be far longer.
 Voxels telling_frames(const io::ImageHeader& image, const io::FrameSource& stored) {
   if (image.frames == 1) {
@@ -71,9 +78,7 @@ Voxels telling_frames(const io::ImageHeader& image, const io::FrameSource& store
   std::int64_t filled = 0;
   for (std::int64_t i = 0; i < image.frames && filled < kept.count(); ++i) {
     const Voxels frame = stored(i);
-    const bool is_flat =
-        std::ranges::equal(frame.slice(0, count - 1).bytes(), frame.slice(1, count - 1).bytes());
-    if (!is_flat || i + 1 == image.frames) {
+    if (!is_flat(frame) || i + 1 == image.frames) {
       io::convert(frame, {}, kept.slice(filled, count));
       filled += count;
     }
@@ -116,25 +121,6 @@ void check_fill(const Resampling& resampling, const io::ImageHeader& image) {
   }
 }
 
-Device device_for(Device device, const io::ImageHeader& image, const Grid& reference,
-                  Interpolation interpolation) {
-  // One core's time for a voxel of the result, in the order of Interpolation, measured on an
-  // oblique 256^3 volume with AVX2.
-  constexpr std::array kNanoseconds = {15.0, 20.0, 90.0, 1000.0, 200.0, 20.0};
-  // A CUDA context takes a third of a second, and each voxel crosses the bus as a float.
-  constexpr double kGpuStartSeconds = 0.4;
-  constexpr double kBusNanoseconds = 0.5;
-  const auto results = static_cast<double>(reference.voxel_count() * image.frames);
-  const auto sources = static_cast<double>(image.grid.voxel_count() * image.frames);
-  const double cpu_s = 1e-9 * results * kNanoseconds.at(static_cast<std::size_t>(interpolation)) /
-                       thread_count(device);
-  const double gpu_s = kGpuStartSeconds + (1e-9 * kBusNanoseconds * (results + sources));
-  if (device.kind == Device::Kind::automatic && cpu_s <= gpu_s) {
-    device.kind = Device::Kind::cpu;
-  }
-  return device;
-}
-
 bool is_orientation_guessed(const io::ImageHeader& header) {
   return header.annotations.orientation_is_guess || header.format == "TIFF" ||
          std::ranges::count(header.warnings, "no_orientation", &Note::code) > 0;
@@ -157,10 +143,11 @@ Resampler::Resampler(Backend& backend, const io::StoredImage& image,
 
 Resampler::Resampler(Backend& backend, io::ImageHeader image, io::FrameSource stored,
                      const io::ImageHeader& reference, FramePoses poses,
-                     const Resampling& resampling)
+                     const Resampling& resampling, io::Order order)
     : backend_(&backend),
       image_(std::move(image)),
       stored_(std::move(stored)),
+      order_(order),
       poses_(std::move(poses)),
       resampling_(resampling),
       holds_labels_(finds_labels()) {
@@ -187,10 +174,13 @@ Resampler::Resampler(Backend& backend, io::ImageHeader image, io::FrameSource st
 /// An interpolation that blends treats labels as any other values.
 bool Resampler::finds_labels() const {
   const bool may_copy = copies() || resampling_.interpolation == Interpolation::automatic;
-  return may_copy && (resampling_.interpolation == Interpolation::label ||
-                      image_.annotations.intent.is_labels() ||
-                      (image_.annotations.quantity == io::Quantity::unknown &&
-                       io::looks_like_labels(telling_frames(image_, stored_), image_.rescale)));
+  const Size3& size = image_.grid.size;
+  const std::int64_t step = order_ == io::Order::first_fastest ? 1 : size[1] * size[2];
+  return may_copy &&
+         (resampling_.interpolation == Interpolation::label ||
+          image_.annotations.intent.is_labels() ||
+          (image_.annotations.quantity == io::Quantity::unknown &&
+           io::looks_like_labels(telling_frames(image_, stored_), image_.rescale, step)));
 }
 
 bool Resampler::copies() const {
@@ -235,13 +225,13 @@ io::Annotations Resampler::lasting_annotations(const io::ImageHeader& reference)
   return annotations;
 }
 
-Voxels Resampler::sample(const Voxels& floats, const Mapping& pose, float fill,
-                         const OnShare& tick) const {
+Voxels Resampler::sample(const Voxels& floats, const Move& move, float fill) const {
+  const Mapping& pose = move.pose;
   const bool has_own_pose = !poses_.each.empty();
-  const Image frame = Image::borrow(image_.grid, floats.as<float>());
-  Voxels out(VoxelType::float32, header_.grid.voxel_count());
-  resample_with_gaps(*backend_, has_margin() ? with_margin(frame) : frame, header_.grid, pose,
-                     resampling_.interpolation, fill, out.as<float>(), tick);
+  const Image frame = Image::borrow(move.from, floats.as<float>());
+  Voxels out(VoxelType::float32, move.to.voxel_count());
+  resample_with_gaps(*backend_, has_margin() ? with_margin(frame) : frame, move.to, pose,
+                     resampling_.interpolation, fill, out.as<float>(), move.tick);
   if (has_margin() && pose.is_linear()) {
     trim_margin(out.as<float>(), header_.grid, image_.grid, pose.first(), poses_.still.first(),
                 fill);
@@ -258,8 +248,7 @@ Voxels Resampler::sample(const Voxels& floats, const Mapping& pose, float fill,
 }
 
 /// The kernels work in floats, so they are given each value's index in a palette instead.
-Voxels Resampler::copy_wide_values(const Voxels& stored, const Mapping& pose, double fill,
-                                   const OnShare& tick) const {
+Voxels Resampler::copy_wide_values(const Voxels& stored, const Move& move, double fill) const {
   const Voxels indices(VoxelType::float32, stored.count());
   const std::array others = {io::is_integer(header_.type) ? fill : double{NAN}, fill};
   Voxels palette;  // What stands for a gap, the fill, and then the values, in the result's type.
@@ -271,7 +260,7 @@ Voxels Resampler::copy_wide_values(const Voxels& stored, const Mapping& pose, do
   });
   io::convert(Voxels::view<double>(others, VoxelType::float64), {}, palette.slice(0, 2));
 
-  const Voxels places = sample(indices, pose, -1, tick);
+  const Voxels places = sample(indices, move, -1);
   Voxels out(header_.type, places.count());
   io::visit_type(header_.type, [&]<typename T>(T) {
     std::ranges::transform(places.as<float>(), out.as<T>().begin(), [&](float place) {
@@ -293,34 +282,96 @@ Resampler::OnShare Resampler::ticker(std::int64_t index, const Monitor& monitor)
   };
 }
 
-Voxels Resampler::resampled(const Voxels& stored, const Mapping& pose, const OnShare& tick) const {
-  tick(0);
-  if (holds_labels_ && copies() && header_.type != image_.value_type()) {
-    check_labels(stored, image_.rescale, header_.type);
-  }
-  const Grid& grid = image_.grid;
-  Voxels floats = io::as_floats(stored, image_.rescale);
-  const double fill = resampling_.fill ? *resampling_.fill
-                                       : io::outside_value(floats.as<float>(), grid.size,
-                                                           image_.annotations.quantity);
+double Resampler::fill_for(const Voxels& stored, const Mapping& pose) const {
   const bool to_integers = io::is_integer(header_.type);
+  const bool is_unused = pose.is_linear() && poses_.each.empty() &&
+                         (!to_integers || io::is_integer(stored.type())) &&
+                         lies_within(image_.grid, header_.grid, pose.first());
+  const double fill = resampling_.fill || is_unused
+                          ? resampling_.fill.value_or(0)
+                          : io::outside_value(stored, image_.rescale, image_.grid.size, order_,
+                                              image_.annotations.quantity);
   if (to_integers && std::isnan(fill)) {
     throw InputError(
         formatted("--type: {} cannot hold the NaN that marks the image's missing data. Leave "
                   "--type out, or say with --fill what stands for it",
                   io::type_name(header_.type)));
   }
+  return fill;
+}
+
+Voxels Resampler::moved(const Voxels& stored, const Move& move, double fill) const {
   if (copies() && (holds_labels_ || io::is_integer(stored.type())) &&
       header_.type != VoxelType::float32 &&
       (has_wide_values(stored) || std::abs(fill) > kExactInFloat)) {
-    floats = {};
-    return copy_wide_values(stored, pose, fill, tick);
+    return copy_wide_values(stored, move, fill);
   }
-  Voxels out = sample(floats, pose, static_cast<float>(fill), tick);
-  if (to_integers && !io::is_integer(stored.type())) {
+  Voxels out = sample(io::as_floats(stored, image_.rescale), move, static_cast<float>(fill));
+  if (io::is_integer(header_.type) && !io::is_integer(stored.type())) {
     std::ranges::replace_if(out.as<float>(), is_nan, static_cast<float>(fill));
   }
   return out;
+}
+
+Voxels Resampler::in_own_type(const Voxels& values) const {
+  if (values.type() == header_.type) {
+    return values;
+  }
+  Voxels own(header_.type, values.count());
+  io::convert(values, {}, own);
+  return own;
+}
+
+Voxels Resampler::in_pieces(const io::StridedArray& stored, std::span<const Piece> pieces,
+                            const Move& whole, double fill) const {
+  const Voxels out(header_.type, whole.to.voxel_count());
+  const auto make = [&](const Piece& piece, const OnShare& tick) {
+    const Voxels own = piece.image.taken_from(stored);
+    const Move move{piece.image.within(whole.from), piece.result.within(whole.to), whole.pose,
+                    tick};
+    const bool is_plain = io::is_integer(own.type()) && is_flat(own) &&
+                          lies_within(move.from, move.to, move.pose.first());
+    if (is_plain) {  // As most of a mask is.
+      const Voxels one(header_.type, 1);
+      io::convert(own.slice(0, 1), image_.rescale, one);
+      piece.result.fill(one, whole.to.size, out);
+    } else {
+      piece.result.put(in_own_type(moved(own, move, fill)), whole.to.size, out);
+    }
+  };
+  // Progress is told on the calling thread alone. Few pieces may be large, and tell their own.
+  const HostThreads& host = backend_->host();
+  const std::int64_t count = std::ssize(pieces);
+  const std::int64_t at_once = count < 16 ? 1 : std::int64_t{16} * host.count();
+  for (std::int64_t first = 0; first < count; first += at_once) {
+    const OnShare tick = [&](double share) {
+      whole.tick(std::min((static_cast<double>(first) + share * static_cast<double>(at_once)) /
+                              static_cast<double>(count),
+                          1.0));
+    };
+    host.each(std::min(at_once, count - first),
+              [&](std::int64_t i) { make(pieces[first + i], at_once == 1 ? tick : OnShare()); });
+    tick(1);
+  }
+  return out;
+}
+
+Voxels Resampler::resampled(const Voxels& stored, const Mapping& pose, const OnShare& tick) const {
+  tick(0);
+  if (holds_labels_ && copies() && header_.type != image_.value_type()) {
+    check_labels(stored, image_.rescale, header_.type);
+  }
+  const double fill = fill_for(stored, pose);
+  const Grid& grid = image_.grid;
+  const io::StridedArray array = io::array_of(stored, grid.size, order_);
+  const std::vector<Piece> pieces = pose.is_linear() && poses_.each.empty()
+                                        ? pieces_of(grid, header_.grid, pose.first(),
+                                                    resampling_.interpolation, backend_->is_gpu())
+                                        : std::vector<Piece>();
+  const Move whole{grid, header_.grid, pose, tick};
+  return pieces.empty()
+             ? moved(order_ == io::Order::first_fastest ? stored : io::gather(array), whole, fill)
+             : in_pieces(array, pieces, whole, fill);
 }
 
 Voxels Resampler::frame(std::int64_t index, const Monitor& monitor) const {
@@ -342,11 +393,7 @@ io::FrameSource Resampler::frames(const Monitor& monitor) const {
         made.push_back(stored_(first + std::ssize(made)));
       }
       const auto make = [&](std::int64_t i, const Monitor& told) {
-        const Voxels out = resampled(made[i], poses_.of(first + i), ticker(first + i, told));
-        made[i] = out.type() == header_.type ? out : Voxels(header_.type, out.count());
-        if (out.type() != header_.type) {
-          io::convert(out, {}, made[i]);
-        }
+        made[i] = in_own_type(resampled(made[i], poses_.of(first + i), ticker(first + i, told)));
       };
       if (made.size() == 1) {
         make(0, monitor);
@@ -362,6 +409,9 @@ io::FrameSource Resampler::frames(const Monitor& monitor) const {
 }
 
 io::StoredImage Resampler::whole(const Monitor& monitor) const {
+  if (header_.frames == 1) {
+    return {.header = header_, .voxels = in_own_type(frame(0, monitor))};
+  }
   const std::int64_t count = header_.grid.voxel_count();
   const Voxels voxels(header_.type, count * header_.frames);
   const io::FrameSource made = frames(monitor);

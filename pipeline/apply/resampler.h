@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ninefold/options.h"
+#include "pipeline/apply/pieces.h"
 #include "pipeline/io/image/image_file.h"
 #include "pipeline/resample/mapping.h"
 
@@ -34,10 +35,6 @@ struct FramePoses {
   }
 };
 
-/// `device`, with "automatic" settled as the CPU unless the work would repay starting a GPU.
-Device device_for(Device device, const io::ImageHeader& image, const Grid& reference,
-                  Interpolation interpolation);
-
 /// Whether the file leaves left and right open.
 bool is_orientation_guessed(const io::ImageHeader& header);
 
@@ -54,7 +51,8 @@ class Resampler {
   Resampler(Backend& backend, const io::StoredImage& image, const io::ImageHeader& reference,
             const Affine& moving_from_fixed, const Resampling& resampling);
   Resampler(Backend& backend, io::ImageHeader image, io::FrameSource stored,
-            const io::ImageHeader& reference, FramePoses poses, const Resampling& resampling);
+            const io::ImageHeader& reference, FramePoses poses, const Resampling& resampling,
+            io::Order order = io::Order::first_fastest);
 
   /// Of the result.
   [[nodiscard]] const io::ImageHeader& header() const { return header_; }
@@ -69,6 +67,13 @@ class Resampler {
 
  private:
   using OnShare = std::function<void(double)>;
+  /// From a frame to the result, or from a piece of one to a piece of the other.
+  struct Move {
+    Grid from;
+    Grid to;
+    Mapping pose;
+    OnShare tick;
+  };
 
   [[nodiscard]] bool finds_labels() const;
   [[nodiscard]] io::VoxelType default_type() const;
@@ -78,14 +83,19 @@ class Resampler {
   [[nodiscard]] OnShare ticker(std::int64_t index, const Monitor& monitor) const;
   [[nodiscard]] io::Voxels resampled(const io::Voxels& stored, const Mapping& pose,
                                      const OnShare& tick) const;
-  [[nodiscard]] io::Voxels sample(const io::Voxels& floats, const Mapping& pose, float fill,
-                                  const OnShare& tick) const;
-  [[nodiscard]] io::Voxels copy_wide_values(const io::Voxels& stored, const Mapping& pose,
-                                            double fill, const OnShare& tick) const;
+  [[nodiscard]] double fill_for(const io::Voxels& stored, const Mapping& pose) const;
+  [[nodiscard]] io::Voxels moved(const io::Voxels& stored, const Move& move, double fill) const;
+  [[nodiscard]] io::Voxels sample(const io::Voxels& floats, const Move& move, float fill) const;
+  [[nodiscard]] io::Voxels copy_wide_values(const io::Voxels& stored, const Move& move,
+                                            double fill) const;
+  [[nodiscard]] io::Voxels in_pieces(const io::StridedArray& stored, std::span<const Piece> pieces,
+                                     const Move& whole, double fill) const;
+  [[nodiscard]] io::Voxels in_own_type(const io::Voxels& values) const;
 
   Backend* backend_;
   io::ImageHeader image_;
   io::FrameSource stored_;
+  io::Order order_;
   FramePoses poses_;
   Resampling resampling_;
   io::ImageHeader header_;

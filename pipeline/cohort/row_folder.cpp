@@ -33,10 +33,11 @@ fs::path RowFolder::kept(std::string_view ending) const {
 std::vector<std::string> RowFolder::outputs() const {
   std::vector<std::string> names;
   std::error_code absent;
-  for (const auto& entry : fs::directory_iterator(path_, absent)) {
-    if (const std::string name = entry.path().filename().string();
-        kind_->job->output_of(name) != nullptr && entry.is_regular_file() &&
-        entry.file_size() > 0) {
+  for (const auto& entry : fs::recursive_directory_iterator(
+           path_, fs::directory_options::skip_permission_denied, absent)) {
+    if (const std::string name = entry.path().lexically_relative(path_).string();
+        kind_->job->output_of(name) != nullptr && name.find("/.") == std::string::npos &&
+        entry.is_regular_file() && entry.file_size() > 0) {
       names.push_back(name);
     }
   }
@@ -56,7 +57,12 @@ bool RowFolder::is_complete(const std::set<std::string>& wanted) const {
     const bool was_not_due = known != record_.fingerprints.end() && known->second.empty();
     return record_.files.contains(file) && (was_not_due || std::ranges::count(present, file) > 0);
   };
-  return std::ranges::all_of(wanted, is_done) &&
+  // What is wanted may be a subfolder, which needs every file that it had.
+  const auto is_lost = [&](const std::string& file) {
+    const jobs::OutputKind* output = kind_->job->output_of(file);
+    return output != nullptr && wanted.contains(std::string(output->file)) && !is_done(file);
+  };
+  return std::ranges::all_of(wanted, is_done) && std::ranges::none_of(record_.files, is_lost) &&
          std::ranges::all_of(io::split(kind_->pictures),
                              [&](std::string_view ending) { return exists(kept(ending)); });
 }

@@ -12,7 +12,7 @@
 #include "pipeline/cohort/row_record.h"
 #include "pipeline/cohort/runner.h"
 #include "pipeline/io/base/csv.h"
-#include "pipeline/jobs/realign_job.h"
+#include "pipeline/jobs/series/realign_job.h"
 
 namespace ninefold::cohort {
 

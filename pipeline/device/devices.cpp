@@ -24,7 +24,7 @@ struct Devices::Pool {
     std::thread::id thread;
     bool operator==(const Loan&) const = default;
   };
-  static Opened open_all(const Device& device, Gpus gpus);
+  static Opened open_all(const Device& device, Gpus gpus, bool is_too_small);
 
   const pid_t process = getpid();
   std::mutex mutex;
@@ -33,7 +33,11 @@ struct Devices::Pool {
   std::vector<Loan> loans;
 };
 
-Devices::Pool::Opened Devices::Pool::open_all(const Device& device, Gpus gpus) {
+Devices::Pool::Opened Devices::Pool::open_all(const Device& device, Gpus gpus, bool is_too_small) {
+  if (is_too_small) {
+    return {{open_backend({Device::Kind::cpu, 0, device.threads})},
+            "; no GPU: the job is too small to need one"};
+  }
   const auto [first, problem] = choose_backend(device);
   Opened opened{{first}, problem.empty() ? "" : "; no GPU: " + problem};
   const auto count = is_gpu(*first) && gpus == Gpus::all ? std::ssize(survey_gpus().names) : 0;
@@ -74,17 +78,29 @@ Devices::Pool& Devices::pool() const {
   return *pool_;
 }
 
-void Devices::start(const Device& device) {
+bool Devices::spares_gpu(const Workload& work) const {
+  return wanted_.kind == Device::Kind::automatic && !repays_gpu(work, threads_);
+}
+
+void Devices::start(const Workload& work) { start(spares_gpu(work)); }
+
+void Devices::expect(const Workload& least) {
+  if (!spares_gpu(least)) {
+    start(false);
+  }
+}
+
+void Devices::start(bool is_too_small) {
   Pool& own = pool();
   const std::scoped_lock lock(own.mutex);
   if (!own.opening.valid()) {
     // Creating a CUDA context is mostly waiting, so it has a thread even when there is only one.
-    own.opening = std::async(std::launch::async, Pool::open_all, device, gpus_);
+    own.opening = std::async(std::launch::async, Pool::open_all, wanted_, gpus_, is_too_small);
   }
 }
 
 const Devices::Backends& Devices::open() {
-  start(wanted_);
+  start(false);
   return pool().opening.get().backends;
 }
 

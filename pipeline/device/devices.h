@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "pipeline/device/device.h"
+#include "pipeline/device/workload.h"
 
 namespace ninefold {
 
@@ -25,10 +26,13 @@ class Devices {
   Devices& operator=(const Devices&) = delete;
   ~Devices();
 
-  /// Starts to open them beside the caller, unless that has begun. `device` may settle what was
-  /// wanted, as when the work would not repay starting a GPU.
-  void start(const Device& device);
-  /// Waits until they are open. Only `lease` gives the right to use one.
+  /// Starts to open them beside the caller, unless that has begun. If the choice was left open, it
+  /// falls on the CPU where this work would not repay opening a GPU.
+  void start(const Workload& work);
+  /// The same, but only if no more work than this could change the choice.
+  void expect(const Workload& least);
+  /// Waits until they are open. Unless they were started, they are for work without end, such as a
+  /// batch's. Only `lease` gives the right to use one.
   const Backends& open();
   /// Waits for a free back end, which the caller may use for as long as it holds the pointer.
   /// Throws Cancelled if asked to stop, even while it waits, and InputError if this thread holds
@@ -38,13 +42,14 @@ class Devices {
   /// A back end's name, and why any GPU that could have been chosen was not.
   [[nodiscard]] std::string describe(const Backend& backend) const;
 
-  [[nodiscard]] const Device& wanted() const { return wanted_; }
   [[nodiscard]] int threads() const { return threads_; }
 
  private:
   struct Pool;
   /// This process's.
   [[nodiscard]] Pool& pool() const;
+  void start(bool is_too_small);
+  [[nodiscard]] bool spares_gpu(const Workload& work) const;
 
   Device wanted_;
   Gpus gpus_ = Gpus::one;

@@ -17,6 +17,7 @@
 #include "pipeline/io/image/image_writer.h"
 #include "pipeline/io/image/read_ahead.h"
 #include "pipeline/jobs/dicom_steps.h"
+#include "pipeline/realign/strain.h"
 #include "pipeline/resample/resample.h"
 #include "pipeline/therapy/transfer.h"
 #include "transforms/formatted.h"
@@ -187,7 +188,12 @@ Gradients turned_gradients(const ApplyJob& job, const io::ImageHeader& image,
                  "a warp turns its diffusion gradients differently at each voxel, which no table "
                  "can hold. Fit the model first, and warp its maps");
     }
-    const Affine fixed_from_moving = poses.of(frame++).trend().inverse();
+    Affine fixed_from_moving = poses.of(frame++).trend().inverse();
+    if (!poses.each.empty()) {  // Eddy currents shear a frame, and leave its head as it is.
+      const Matrix3 still = poses.still.trend().linear();
+      const Matrix3 own = (still * fixed_from_moving.linear()).inverse();
+      fixed_from_moving.linear() = (series::without_strain(own, image.grid) * still).inverse();
+    }
     const Grid moved{image.grid.size, fixed_from_moving * image.grid.world_from_index};
     const Matrix3 turn = job.kind == Kind::header_only
                              ? Matrix3(moved.axes() * image.grid.axes().transpose())
@@ -268,7 +274,8 @@ std::optional<io::StoredImage> apply_to_image(const ApplyJob& job,
           (sizeof(float) * (voxels + static_cast<double>(target.grid.voxel_count()))),
       formatted("{}: resampling it onto {}", job.input.path.string(),
                 job.reference.value_or(job.input).path.string()));
-  devices.start(device_for(devices.wanted(), header, target.grid, job.resampling.interpolation));
+  devices.start(
+      resampling_workload(header.grid, target.grid, header.frames, job.resampling.interpolation));
   io::ImageHeader stored = header;
   io::FrameSource frames;
   if (streams) {
@@ -280,7 +287,8 @@ std::optional<io::StoredImage> apply_to_image(const ApplyJob& job,
     frames = io::frames_of(image);
   }
   const std::shared_ptr<Backend> backend = devices.lease(monitor);
-  const Resampler resampler(*backend, stored, frames, target, poses, job.resampling);
+  const Resampler resampler(*backend, stored, frames, target, poses, job.resampling,
+                            job.input.order);
   if (job.output.empty()) {
     return resampler.whole(monitor);
   }

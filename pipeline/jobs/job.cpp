@@ -12,11 +12,14 @@ namespace fs = std::filesystem;
 
 JobFrame::JobFrame(const JobKind& kind, const Outputs& outputs, Devices& devices, Monitor monitor)
     : kind_(&kind), outputs_(outputs), devices_(&devices), monitor_(std::move(monitor)) {
-  devices.start(devices.wanted());
   if (outputs.folder) {
     folder_.emplace(*outputs.folder);
     for (const std::string& name : outputs.row_files ? *outputs.row_files : own_files()) {
-      add(name);
+      if (name.ends_with('/')) {
+        names_.insert(name);
+      } else {
+        add(name);
+      }
     }
   }
 }
@@ -27,7 +30,7 @@ std::set<std::string> JobFrame::own_files() {
   // In a batch's row, a transform in another format would go on showing the batch's answer.
   for (const auto& [name, fingerprint] : listed_by_batch(*kind_, folder_->path())) {
     if (const OutputKind* output = kind_->output_of(name); output && output->kind != "fitness") {
-      names.insert(name);
+      names.emplace(output->file);
     }
   }
   std::erase_if(outputs_.named, [&](const auto& named) {

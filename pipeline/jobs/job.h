@@ -30,7 +30,7 @@ struct Outputs {
 /// `commit` or not at all.
 class JobFrame {
  public:
-  /// Starts the clock and the devices, and takes the folder.
+  /// Starts the clock, and takes the folder. The job starts the devices, once it knows its size.
   JobFrame(const JobKind& kind, const Outputs& outputs, Devices& devices, Monitor monitor = {});
 
   [[nodiscard]] Devices& devices() const { return *devices_; }
@@ -45,6 +45,10 @@ class JobFrame {
 
   [[nodiscard]] Paths paths(std::string_view kind) const;
   [[nodiscard]] bool wants(std::string_view kind) const { return !paths(kind).empty(); }
+  /// Whether the folder is to have this file, or this subfolder, whose files the job then adds.
+  [[nodiscard]] bool holds(std::string_view name) const {
+    return names_.contains(std::string(name));
+  }
   /// One more file of the folder, such as "transforms/01.tfm". Returns the name to write it by.
   std::filesystem::path add(const std::string& name);
   /// To be called before any long work. Throws InputError if an output, or one of `more`, cannot be

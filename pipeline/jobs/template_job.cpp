@@ -83,6 +83,7 @@ MadeTemplate compute_template(const TemplateJob& job, JobFrame& frame) {
     is_guessed &= is_orientation_guessed(header);
   }
   frame.check(files);
+  frame.devices().start(template_workload(job.count, inputs.front().grid.voxel_count()));
 
   std::vector<std::vector<Note>> warnings(job.count);  // From reading each scan.
   const auto source = [&](std::int64_t index) {
@@ -142,6 +143,7 @@ void write_template(const TemplateJob& job, Backend& backend, JobFrame& frame,
 MadeTemplate run_template(const TemplateJob& job, const Outputs& outputs, Devices& devices,
                           const Monitor& monitor) {
   validate(job.count, job.options);
+  devices.expect(template_workload(job.count, 0));
   JobFrame frame(kTemplate, outputs, devices, monitor);
   return tbb::task_arena(devices.threads()).execute([&] {
     MadeTemplate made = compute_template(job, frame);

@@ -1,5 +1,7 @@
 #include "pipeline/realign/average.h"
 
+#include <algorithm>
+
 #include "transforms/narrow.h"
 
 namespace ninefold::series {
@@ -57,6 +59,17 @@ Volume mean_of(Backend& backend, const Grid& grid, const Grid& frames,
   return {{mean.memory, mean.size}, narrow(grid.size)};
 }
 
+/// Of the frames' range, on the blurriest copy: low enough to keep the rim of the anatomy.
+float least_foreground_of(Backend& backend, const Ladder& ladder, const Volume& blurriest) {
+  constexpr float kAny = 0.05F;
+  constexpr float kBright = 0.12F;
+  constexpr float kOfPeak = 0.2F;  // The blur dims something thin.
+  return ladder.skips_dim_tissue
+             ? std::clamp(kOfPeak * std::ranges::max(backend.download(blurriest.voxels)), kAny,
+                          kBright)
+             : kAny;
+}
+
 }  // namespace
 
 Average::Average(Backend& backend, const Ladder& ladder, std::span<const Member> members,
@@ -74,6 +87,9 @@ Average::Average(Backend& backend, const Ladder& ladder, std::span<const Member>
     sloped_.push_back(
         with_slopes(backend, sloped_.empty() ? PreparedFrame::Level{mean, {}} : level));
   }
+  if (levels_.size() > 1) {
+    least_foreground_ = least_foreground_of(backend, ladder, levels_.back().volume);
+  }
   const BlockFitJob::Pose itself{levels_.front().volume.voxels.data(),
                                  {},
                                  between_indices(grids_.front(), Affine::Identity(), frames)};
@@ -86,8 +102,6 @@ Scan Average::scan(Backend& backend) const {
 }
 
 BlockFitJob Average::job(std::size_t level) const {
-  // Of the frames' range, on the blurriest copy: low enough to keep the rim of the anatomy.
-  constexpr float kLeastForeground = 0.05F;
   const Affine& world_from_index = grids_[level].world_from_index;
   const Affine& world_from_coarsest = ladder_->levels.back().grid.world_from_index;
   const Ladder::Level& own = ladder_->levels[level];
@@ -95,7 +109,7 @@ BlockFitJob Average::job(std::size_t level) const {
           .reference = {sloped_[level].data(), narrow(grids_[level].size)},
           .foreground = levels_.back().volume.view(),
           .foreground_from_index = narrow(Affine(world_from_coarsest.inverse() * world_from_index)),
-          .least_foreground = level == 0 && levels_.size() > 1 ? kLeastForeground : -FLT_MAX,
+          .least_foreground = level == 0 ? least_foreground_ : -FLT_MAX,
           .mm_from_index = narrow(Affine(shift_by(-ladder_->centre_mm) * world_from_index)),
           .index_from_mm = narrow_linear(world_from_index.linear().inverse()),
           .lattices = level == 0 ? lattices_ : 2,

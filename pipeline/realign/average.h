@@ -33,6 +33,7 @@ class Average {
   std::vector<Grid> grids_;
   std::vector<PreparedFrame::Level> levels_;
   std::vector<Buffer<SlopedVoxel>> sloped_;
+  float least_foreground_ = -FLT_MAX;  ///< For the finest level.
   double detail_ = 0;
 };
 

@@ -8,40 +8,25 @@
 namespace ninefold::series {
 namespace {
 
-/// A matrix as (1 + phase strain^T) turn.
-struct Strained {
-  Matrix3 turn;
-  Vector3 strain;
-};
-
-Strained split(const Matrix3& linear, const Vector3& phase) {
-  // Across the phase axis, the rows are the turn's own.
-  const Vector3 a = phase.unitOrthogonal();
-  const Vector3 b = phase.cross(a);
-  const Vector3 row_a = linear.transpose() * a;
-  const Vector3 row_b = linear.transpose() * b;
-  const Matrix3 turn = nearest_turn(a * row_a.transpose() + b * row_b.transpose() +
-                                    phase * row_a.cross(row_b).transpose());
-  return {turn, turn * linear.transpose() * phase - phase};
-}
-
 Affine distortion_of(const Vector3& phase, const Vector3& strain, double shift_mm,
                      const Vector3& centre_mm) {
   return affine_from(Matrix3::Identity() + phase * strain.transpose(),
                      (shift_mm - strain.dot(centre_mm)) * phase);
 }
 
-/// Least squares, by rows. Those that fit far worse than most then count for less.
+constexpr double kTinyRidge = 1e-5;
+
+/// Least squares, by rows, with a ridge for each cause. Those that fit far worse than most then
+/// count for less.
 Eigen::MatrixXd robust_fit(const Eigen::MatrixXd& causes, const Eigen::MatrixXd& effects,
-                           const Eigen::VectorXd& weights) {
-  constexpr double kRidge = 1e-5;
+                           const Eigen::VectorXd& weights, const Eigen::VectorXd& ridge) {
   constexpr double kUsualMisfits = 3;
   Eigen::VectorXd own = weights;
   Eigen::MatrixXd found;
   for (int round = 0; round < 4; ++round) {
     const Eigen::MatrixXd weighted = own.asDiagonal() * causes;
     Eigen::MatrixXd normal = weighted.transpose().lazyProduct(causes);
-    normal.diagonal().array() += kRidge;
+    normal.diagonal() += ridge;
     found = solve(normal, weighted.transpose().lazyProduct(effects));
     const Eigen::VectorXd misfits = (effects - causes.lazyProduct(found)).rowwise().norm();
     std::vector<double> sorted(misfits.begin(), misfits.end());
@@ -62,24 +47,46 @@ struct StrainModel {
   }
 };
 
+// The RMS strain that contrast alone gives: between two directions, and between them all and b = 0,
+// where fluid makes a brain look larger. On six real series they were up to 0.2 % and 0.7 %.
+constexpr double kDirectionBias = 0.002;
+constexpr double kUnweightedBias = 0.007;
+
+/// Few frames cannot tell what they all share from contrast. So it counts as eddy currents only as
+/// far as those show in how the weighted frames differ from one another.
+double ridge_for(const Eigen::MatrixXd& causes, const Eigen::MatrixXd& effects,
+                 const Eigen::VectorXd& is_weighted) {
+  const double count = std::max(is_weighted.sum(), 1.0);
+  const auto spread = [&](const Eigen::MatrixXd& rows) {
+    const Eigen::MatrixXd own = is_weighted.asDiagonal() * rows;
+    return own.squaredNorm() - own.colwise().sum().squaredNorm() / count;
+  };
+  const double beyond_chance =
+      spread(effects) / (3 * kDirectionBias * kDirectionBias) - (count - 1);
+  return (spread(causes) + 1e-3) / std::max(beyond_chance, 1e-6);
+}
+
 StrainModel strain_model(std::span<const Vector3> strains, std::span<const Vector3> gradients,
                          std::span<const std::size_t> sound) {
-  // Fluid makes a brain look larger at b = 0, so those frames only settle what the others cannot.
-  constexpr double kUnweightedShare = 0.02;
   const auto count = std::ssize(sound);
   Eigen::MatrixXd causes(count, 4);
   Eigen::MatrixXd effects(count, 3);
-  Eigen::VectorXd weights(count);
+  Eigen::VectorXd is_weighted(count);
   for (Eigen::Index row = 0; row < count; ++row) {
     const Vector3& gradient = gradients[sound[row]];
     causes.row(row) << 1, gradient.transpose();
     effects.row(row) = strains[sound[row]].transpose();
-    weights[row] = gradient.isZero(0) ? kUnweightedShare : 1;
+    is_weighted[row] = gradient.isZero(0) ? 0 : 1;
   }
-  const Eigen::MatrixXd found = robust_fit(causes, effects, weights);
+  // Frames with b = 0 all have the same bias, so together they count as one.
+  const double share = std::pow(kDirectionBias / kUnweightedBias, 2) /
+                       std::max(static_cast<double>(count) - is_weighted.sum(), 1.0);
+  const double ridge = ridge_for(causes, effects, is_weighted);
+  const Eigen::MatrixXd found = robust_fit(causes, effects, is_weighted.cwiseMax(share),
+                                           Eigen::Vector4d(kTinyRidge, ridge, ridge, ridge));
   StrainModel model{found.row(0).transpose(), found.bottomRows(3).transpose()};
   for (Eigen::Index row = 0; row < count; ++row) {
-    model.misfit_variance += weights[row] / std::max(weights.sum() - 4, 1.0) *
+    model.misfit_variance += is_weighted[row] / std::max(is_weighted.sum() - 4, 1.0) *
                              (strains[sound[row]] - model.at(gradients[sound[row]])).cwiseAbs2();
   }
   return model;
@@ -100,7 +107,8 @@ Vector3 shift_per_gradient(std::span<const double> places_mm, std::span<const Ve
     causes.row(row) = (gradients[sound[row + 1]] - gradients[sound[row]]).transpose();
     effects(row, 0) = places_mm[sound[row + 1]] - places_mm[sound[row]];
   }
-  const Eigen::MatrixXd found = robust_fit(causes, effects, Eigen::VectorXd::Ones(count));
+  const Eigen::MatrixXd found =
+      robust_fit(causes, effects, Eigen::VectorXd::Ones(count), Vector3::Constant(kTinyRidge));
   const Eigen::MatrixXd explained = causes.lazyProduct(found);
   const double by_chance = 3 * (effects - explained).squaredNorm() / static_cast<double>(count - 3);
   constexpr double kBeyondChance = 3;
@@ -110,12 +118,6 @@ Vector3 shift_per_gradient(std::span<const double> places_mm, std::span<const Ve
 }
 
 }  // namespace
-
-Vector3 phase_direction(const Grid& grid, Eddy axis) {
-  return grid.world_from_index.linear()
-      .col(static_cast<int>(axis) - static_cast<int>(Eddy::i))
-      .normalized();
-}
 
 Eddy likeliest_phase_axis(Backend& backend, const Average& average, Freedom freedom,
                           std::span<const Start> frames) {

@@ -4,14 +4,12 @@
 #include <vector>
 
 #include "ninefold/series.h"
+#include "pipeline/realign/strain.h"
 #include "pipeline/realign/tracker.h"
 
 // Eddy currents stretch, shear and shift a diffusion-weighted frame along the phase axis, nearly in
 // proportion to its gradient.
 namespace ninefold::series {
-
-/// A unit vector. `axis` is i, j or k.
-Vector3 phase_direction(const Grid& grid, Eddy axis);
 
 /// The axis along which a strain explains these weighted frames best.
 Eddy likeliest_phase_axis(Backend& backend, const Average& average, Freedom freedom,

@@ -118,13 +118,18 @@ class Descent {
           std::pow(std::max(boost_, 1.0), 2) * average.lattices() * covariance.diagonal().tail<3>();
     }
     fit.has_converged = step_mm < kUnsettled * pitch_mm;
-    return step_mm > std::max((level == 0 ? kFineTolerance : kCoarseTolerance) * pitch_mm,
+    // Steps shrink ever faster, so the last two tell how little the next would gain.
+    const double next_mm =
+        fit.has_converged ? step_mm * std::min(1.0, step_mm / (3 * last_mm_)) : step_mm;
+    last_mm_ = step_mm;
+    return next_mm > std::max((level == 0 ? kFineTolerance : kCoarseTolerance) * pitch_mm,
                               kNoiseTolerance * noise_mm);
   }
 
  private:
   Step last_ = Step::Zero();
   Step last_pull_ = Step::Zero();
+  double last_mm_ = DBL_MIN;
   double boost_ = 1;
 };
 
@@ -148,34 +153,38 @@ void descend(Backend& backend, const Average& average, const Freedom& freedom,
   job.is_by_layer = level == 0;
   const int layers = level == 0 ? job.blocks_along(job.size.z) : 1;
   const int kinds = level == 0 && freedom.phase ? 3 : 1;
-  const std::size_t each = static_cast<std::size_t>(kinds) * layers;
   const Vector3 phase = freedom.phase.value_or(Vector3::Zero());
   std::vector<Descent> descents(starts.size());
   std::vector<std::size_t> going(starts.size());
   std::iota(going.begin(), going.end(), 0);
   for (int round = 0; round < kMostSteps && !going.empty(); ++round) {
-    std::vector<BlockFitJob::Pose> poses;
-    poses.reserve(going.size() * each);
-    for (const std::size_t i : going) {
-      const Affine& at = fits[i].frame_from_average;
-      BlockFitJob::Pose pose = average.pose(*starts[i].frame, at, level);
+    // By layer first, so that all frames meet a layer of the average while it is in the cache.
+    const std::size_t each = going.size() * kinds;
+    std::vector<BlockFitJob::Pose> poses(layers * each);
+    for (std::size_t k = 0; k < going.size(); ++k) {
+      const Affine& at = fits[going[k]].frame_from_average;
+      BlockFitJob::Pose pose = average.pose(*starts[going[k]].frame, at, level);
       pose.strain_direction = job.index_from_mm * narrow_point(strain_direction(phase, at));
       for (int part = 0; part < kinds * layers; ++part) {
-        pose.terms = static_cast<BlockTerms>(part / layers);
-        pose.layer = part % layers;
-        poses.push_back(pose);
+        pose.terms = static_cast<BlockTerms>(part % kinds);
+        pose.layer = part / kinds;
+        poses[pose.layer * each + k * kinds + part % kinds] = pose;
       }
     }
     const std::vector<BlockSums> parts = backend.sum(job, poses);
     std::vector<std::size_t> still;
     for (std::size_t k = 0; k < going.size(); ++k) {
       Totals sums;
-      for (std::size_t part = k * each; part < (k + 1) * each; ++part) {
-        sums.add(parts[part], poses[part].terms);
+      std::vector<BlockSums> slabs;
+      for (std::size_t first = k * kinds; first < parts.size(); first += each) {
+        slabs.push_back(parts[first]);
+        for (std::size_t part = first; part < first + kinds; ++part) {
+          sums.add(parts[part], poses[part].terms);
+        }
       }
       Fit& fit = fits[going[k]];
       fit.score = score_of(sums);
-      fit.slab_scores = slab_scores(std::span(parts).subspan(k * each, layers), average.detail());
+      fit.slab_scores = slab_scores(slabs, average.detail());
       fit.overlap = sums.detail / average.detail();
       fit.flat = sums.detail > 0 ? sums.flat / sums.detail : 0;
       if (descents[going[k]].advance(average, freedom, level, sums, fit)) {

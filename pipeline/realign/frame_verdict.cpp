@@ -23,6 +23,7 @@ constexpr double kMostUncertainty = 0.5;  // In voxels.
 constexpr double kLeash = 1.0 / 6;        // Of the radius, and in radians.
 constexpr double kLikeBrightness = 1.25;
 constexpr double kLikeContrast = 0.4;
+constexpr std::size_t kFewestPeers = 3;
 
 bool is_as_sharp_as(const Fit& fit, double least) {
   return fit.score > kAboveNoise && fit.overlap > kLeastOverlap &&
@@ -31,6 +32,13 @@ bool is_as_sharp_as(const Fit& fit, double least) {
 
 bool are_as_bright(const Tracked& a, const Tracked& b) {
   return std::abs(std::log(a.brightness / b.brightness)) < std::log(kLikeBrightness);
+}
+
+/// Of one value or more.
+double upper_quartile(std::vector<double>& values) {
+  const auto place = values.begin() + 3 * (std::ssize(values) - 1) / 4;
+  std::ranges::nth_element(values, place);
+  return *place;
 }
 
 /// The nearest frames of its own kind on one side. One of another brightness or contrast is of
@@ -74,7 +82,6 @@ double adjacent_score(std::span<const Tracked> frames, std::int64_t index, std::
 double shortfall(const Fit& own, std::size_t slab, double adjacent,
                  const std::array<std::vector<const Fit*>, 2>& peers) {
   constexpr std::size_t kNearest = 7;  // So that four spoilt frames in a row are still seen.
-  constexpr std::size_t kSide = 3;     // Fewer do not speak for their side.
   std::vector<double> changes;
   std::vector<double> nearest;
   double usual = adjacent;
@@ -90,7 +97,7 @@ double shortfall(const Fit& own, std::size_t slab, double adjacent,
     }
     scores.resize(std::min(scores.size(), kNearest));
     nearest.insert(nearest.end(), scores.begin(), scores.end());
-    usual = scores.size() < kSide ? usual : std::min(usual, median(scores));
+    usual = scores.size() < kFewestPeers ? usual : std::min(usual, median(scores));
   }
   if (nearest.empty()) {
     return 0;
@@ -100,19 +107,48 @@ double shortfall(const Fit& own, std::size_t slab, double adjacent,
   // Sound frames differ by this much: by interpolation at high scores, and by contrast at low ones.
   // Few peers tell little of the spread.
   const double least =
-      (0.004 + usual * (1 - usual) * (0.21 - 0.15 * usual)) * (1 + 8 / (count * count));
-  return (usual - own.slab_scores[slab]) / std::max(least, changes.empty() ? 0 : median(changes));
+      (0.0026 + usual * (1 - usual) * (0.136 - 0.098 * usual)) * (1 + 8 / (count * count));
+  return (usual - own.slab_scores[slab]) /
+         std::max(least, changes.empty() ? 0 : upper_quartile(changes));
+}
+
+/// The same for its worst slab, against nearby frames of any kind. Their scores are scaled to its
+/// own better slabs, so only a part that is spoilt can show.
+double lone_shortfall(std::span<const Tracked> frames, std::int64_t index, const Fit& own) {
+  constexpr std::int64_t kReach = 7;
+  std::vector<std::pair<double, double>> slabs;  // The others' score, and its own.
+  std::vector<double> shares;
+  for (std::size_t slab = 0; slab < own.slab_scores.size(); ++slab) {
+    std::vector<double> scores;
+    for (std::int64_t i = std::max<std::int64_t>(index - kReach, 0);
+         i < std::min(index + kReach + 1, std::ssize(frames)); ++i) {
+      if (const auto& fit = frames[i].fit;
+          i != index && fit && fit->slab_scores[slab] > kAboveNoise) {
+        scores.push_back(fit->slab_scores[slab]);
+      }
+    }
+    if (!scores.empty() && !std::isnan(own.slab_scores[slab])) {
+      const auto [others, score] = slabs.emplace_back(median(scores), own.slab_scores[slab]);
+      shares.push_back(score / others);
+    }
+  }
+  double worst = 0;
+  for (const auto& [others, score] : slabs) {
+    const double usual = upper_quartile(shares) * others;
+    worst = std::max(worst, (usual - score) / std::max(0.035, 0.055 * usual));
+  }
+  return worst;
 }
 
 bool is_damaged(std::span<const Tracked> frames, std::int64_t index, const Fit& own) {
   constexpr double kMostShortfall = 7;
   const std::array peers{peers_of(frames, index, -1), peers_of(frames, index, 1)};
+  const bool is_lone = peers[0].size() + peers[1].size() < kFewestPeers;
+  double worst = is_lone ? lone_shortfall(frames, index, own) : 0;
   for (std::size_t slab = 0; slab < own.slab_scores.size(); ++slab) {
-    if (shortfall(own, slab, adjacent_score(frames, index, slab), peers) > kMostShortfall) {
-      return true;
-    }
+    worst = std::fmax(worst, shortfall(own, slab, adjacent_score(frames, index, slab), peers));
   }
-  return false;
+  return worst > kMostShortfall;
 }
 
 struct Doubt {

@@ -36,6 +36,9 @@ struct Ladder {
   std::optional<Image> measured = {};  ///< See `Gaps`.
   /// What is followed, where the typical frame has it, and measured. None stands for everything.
   std::optional<Image> followed = {};
+  /// Dim tissue is left out. In diffusion it is mostly fat, which the scan shows far along the
+  /// phase axis from where its eddy currents were.
+  bool skips_dim_tissue = false;
 };
 
 /// `part` lies in the typical frame's world, on any grid. Throws InputError if it misses that

@@ -81,11 +81,6 @@ struct Model {
   Eddy eddy = Eddy::off;
 };
 
-bool has_eddy_currents(const Series& series) {
-  return series.eddy != Eddy::off &&
-         std::ranges::any_of(series.gradients, [](const Vector3& own) { return !own.isZero(0); });
-}
-
 /// By the two frames that fit best, but for the one that they were fitted to.
 std::vector<Step> blind_steps_of(Run& run, const Average& average,
                                  std::span<const PreparedFrame> sample,
@@ -245,9 +240,10 @@ Realignment realign_frames(Run& run, const Series& series, const Reference& refe
   for (std::size_t i = 0; named && i < indices.size(); ++i) {
     typical = indices[i] == *named && pictures[i].window ? i : *typical;
   }
-  const Ladder ladder =
+  Ladder ladder =
       ladder_for(backend, pictures[*typical], gaps ? std::optional(gaps->measured()) : std::nullopt,
                  mask_on(pictures[*typical], reference, run));
+  ladder.skips_dim_tissue = has_eddy_currents(series) && !reference.mask;
   Realignment made;
   made.grid = series.grid;
   made.reference_frame = indices[*typical];
@@ -304,6 +300,12 @@ void check_gradients(const Series& series) {
 }
 
 }  // namespace
+
+bool has_eddy_currents(const Series& series) {
+  return series.eddy != Eddy::off &&
+         std::ranges::any_of(series.gradients, [](const Vector3& own) { return !own.isZero(0); });
+}
+
 }  // namespace series
 
 void validate(std::int64_t frame_count, const Reference& reference) {

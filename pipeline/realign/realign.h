@@ -7,6 +7,11 @@ namespace ninefold {
 
 class Backend;
 
+namespace series {
+/// Whether it has weighted frames, and they are to be corrected.
+bool has_eddy_currents(const Series& series);
+}  // namespace series
+
 /// Throws InputError for under two frames, or a reference frame that the series does not have. It
 /// needs no voxels, so a caller can refuse before reading any.
 void validate(std::int64_t frame_count, const Reference& reference);

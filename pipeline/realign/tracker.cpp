@@ -115,28 +115,35 @@ void Tracker::search(Attempts& attempts) {
   try_last_start({&attempts}, Reach::near);
 }
 
-/// Measures the frame's contrast, and fits it again without any shading of its own.
-void Tracker::heed_tone(Attempts& attempts) {
-  std::optional<Fit>& best = attempts.best.fit;
-  if (!best) {
-    return;
-  }
+/// Fits the frame again without this shading of its own.
+void Tracker::unshade(Attempts& attempts, const Vector3& shading) {
   const Ladder& ladder = average_->ladder();
   const PreparedFrame& frame = *attempts.frame;
-  const Affine pose = best->frame_from_average;
-  const Tone tone = gauge_.measure(frame.picture, pose);
-  attempts.best.contrast = tone.contrast;
-  if (!tone.shading) {
-    return;
-  }
+  std::optional<Fit>& best = attempts.best.fit;
+  const Affine pose = best.value_or(Fit{}).frame_from_average;
   const PreparedFrame even =
       frame_on(run_->backend(), ladder, frame.index,
-               without_shading(frame.picture, *tone.shading, pose * ladder.centre_mm));
+               without_shading(frame.picture, shading, pose * ladder.centre_mm));
   if (const Start start{&even, pose}; !even.levels.empty()) {
     const Fit again = fit(run_->backend(), *average_, freedom_, {&start, 1}, Reach::far).front();
-    if (merit(again) > merit(*best) && is_match(again)) {
+    if (merit(again) > merit(best.value_or(Fit{})) && is_match(again)) {
       best = again;
       found_[frame.index] = again.frame_from_average;
+    }
+  }
+}
+
+void Tracker::heed_tones(std::vector<Attempts>& all) {
+  std::vector<Tone> tones(all.size());
+  run_->backend().host().each(std::ssize(all), [&](std::int64_t i) {
+    if (const std::optional<Fit>& fit = all[i].best.fit) {
+      tones[i] = gauge_.measure(all[i].frame->picture, fit->frame_from_average);
+    }
+  });
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    all[i].best.contrast = tones[i].contrast;
+    if (const std::optional<Vector3>& shading = tones[i].shading) {
+      unshade(all[i], *shading);
     }
   }
 }
@@ -168,9 +175,7 @@ std::vector<Tracked> Tracker::track(std::span<const PreparedFrame> frames, Searc
     failed_searches_ =
         best.fit && is_match(*best.fit) && !best.is_outdone ? 0 : failed_searches_ + 1;
   }
-  for (Attempts& attempts : all) {
-    heed_tone(attempts);
-  }
+  heed_tones(all);
   compare(all);
   recent_.resize(all.size());
   std::ranges::transform(all, recent_.begin(), &Attempts::best);

@@ -49,7 +49,8 @@ class Tracker {
   void try_last_start(std::vector<Attempts*> each, Reach reach);
   bool try_neighbours(std::vector<Attempts>& all);
   void search(Attempts& attempts);
-  void heed_tone(Attempts& attempts);
+  void unshade(Attempts& attempts, const Vector3& shading);
+  void heed_tones(std::vector<Attempts>& all);
 
   Run* run_;
   const Average* average_;

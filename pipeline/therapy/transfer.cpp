@@ -134,7 +134,7 @@ std::string moved_dose(const Transfer& transfer, const OpenedInput& dose,
   target.grid = dose_grid(header.grid, series, mapping, transfer.voxel_size_mm);
   io::require_memory(5.0 * sizeof(float) * double(target.grid.voxel_count()), "the moved dose");
   const Interpolation interpolation = transfer.resampling.interpolation;
-  devices.start(device_for(devices.wanted(), header, target.grid, interpolation));
+  devices.start(resampling_workload(header.grid, target.grid, header.frames, interpolation));
   const io::FrameSource stored = dose.frames();
   const std::shared_ptr<Backend> backend = devices.lease(monitor);
   const io::Voxels values = Resampler(*backend, header, stored, target, {mapping},

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from distributed import Client
 from playwright.sync_api import expect
-from series import MOVES, moving_head, result_in, save_series
+from series import MOVES, moving_head, on_device_of, result_in, save_series
 from volumes import matrix, save
 
 import ninefold as nf
@@ -63,6 +63,26 @@ def test_series_are_realigned_summed_up_and_resumed(ninefold, open_page):
     np.savetxt("data/restless.bvec", np.eye(len(MOVES)))
     assert "2 from an earlier run" in ninefold(*command, status=1).stdout
     assert Path("out/restless/realigned.bvec").exists()
+
+
+def test_a_row_may_have_fsls_folder_of_matrices(ninefold):
+    Path("runs.csv").write_text("id,series\na,data/restless.nii.gz\n")
+    command = "batch", "runs.csv", "-o", "out", "--outputs", "mats,json"
+    ninefold(*command)
+    alone = "realign", "data/restless.nii.gz", *on_device_of("out/a")
+    ninefold(*alone, "--out-transform", "fsl:alone/")
+    folder = Path("out/a/transforms.mat")
+    assert (folder / "MAT_0002").read_text() == Path("alone/MAT_0002").read_text()
+    assert "1 from an earlier run" in ninefold(*command).stdout
+    (folder / "MAT_0001").unlink()
+    ninefold(*command)
+    assert sorted(os.listdir(folder)) == sorted(os.listdir("alone"))
+    ninefold("realign", "data/calm.nii", "-o", "out/a")
+    assert sorted(os.listdir(folder)) == ["MAT_0000", "MAT_0001"]
+    ninefold(*command, "--reference", 1)
+    Path("runs.csv").write_text("id,series\na,data/calm.nii\n")
+    ninefold(*command)
+    assert sorted(os.listdir(folder)) == ["MAT_0000", "MAT_0001"]
 
 
 def test_each_kind_of_table_refuses_the_others_options(refused):

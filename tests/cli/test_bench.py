@@ -44,3 +44,13 @@ def test_the_benchmark_times_and_races(program, brains):
     bent, left = re.search(r"bent by (\S+) mm\nNinefold .* (\S+) mm off", printed).groups()
     assert float(left) < float(bent) / 2
     assert Path("race.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_every_path_is_timed_beside_its_peers(program, brains):
+    command = [sys.executable, BENCH, "--programs", program.parent, "--pair", *brains]
+    command += ["--parts", "paths", "--sizes", "tiny"]
+    printed = subprocess.check_output(command, text=True, env={"PATH": ""})
+    assert re.search(r"^DICOM out +[\d.]+$", printed, re.MULTILINE)
+    assert re.search(
+        r"^Python: apply, a box +[\d.]+ +SimpleITK +[\d.]+ +[\d.]+$", printed, re.MULTILINE
+    )

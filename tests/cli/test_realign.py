@@ -238,6 +238,16 @@ def test_damage_is_noticed_though_no_image_is_written(refused, damage, threads):
 
 
 @pytest.mark.usefixtures("copied")
+def test_a_gzipped_series_leaves_no_temporary_file_and_needs_none(ninefold):
+    os.mkdir("tmp")
+    for folder in "tmp", "absent", "/proc":
+        command = "realign", "dwi.nii.gz", *FROM_FIRST, "--eddy", "off", "--out-image", "a.nii"
+        ninefold(*command, *on_device_of("out"), env={**os.environ, "TMPDIR": folder})
+        assert_array_equal(load("a.nii").voxels, load("out/realigned.nii.gz").voxels)
+    assert os.listdir("tmp") == []
+
+
+@pytest.mark.usefixtures("copied")
 def test_a_full_disk_leaves_the_earlier_run(refused):
     def limit():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)

@@ -8,8 +8,10 @@ import nibabel as nb
 import numpy as np
 import pandas as pd
 import pytest
+from dicoms import export, planes
 from nilearn.interfaces.fmriprep import load_confounds
 from numpy.testing import assert_allclose, assert_array_equal
+from pydicom import uid
 from series import MOVES, OBLIQUE, moves_in, moving_head, on_device_of, result_in, save_series
 from volumes import load, matrix, save
 
@@ -119,10 +121,40 @@ def test_the_phase_axis_comes_from_a_sidecar_and_the_gradients_follow_the_head(n
     assert (result["eddy"], result["reference_frame"]) == ("i", 0) and result["max_fd_mm"] < 0.5
     assert_allclose(moves_in(result)[:, :3, :3], np.array(strains)[:, :3, :3], atol=0.004)
     assert_allclose(np.loadtxt("out/realigned.bvec").T, directions, atol=0.003)
+    ninefold("apply", series, "-t", "out/transforms.tfm", "-o", "again.nii")
+    assert_allclose(np.loadtxt("again.bvec"), np.loadtxt("out/realigned.bvec"), atol=1e-6)
     Path("dwi.json").write_text('{"PhaseEncodingDirection": "k-"}')
     for options, axis in ((), "k"), (("--eddy", "j"), "j"), (("--eddy", "off"), None):
         done = ninefold("realign", series, *options, "--out-json", "-", status=(0, 3))
         assert json.loads(done.stdout)["eddy"] == axis
+
+
+@pytest.mark.parametrize(("stated", "axis"), [("ROW", "i"), ("COL", "j")])
+def test_the_phase_axis_comes_from_dicom(ninefold, stated, axis):
+    still, series = moving_head([np.eye(4)] * 3), uid.generate_uid()
+    for t, direction in enumerate([(0, 0, 0), (1, 0, 0), (0, 1, 0)]):
+        tags = {"Modality": "MR", "SeriesInstanceUID": series, "AcquisitionNumber": t}
+        tags |= {"DiffusionBValue": 1000.0 * bool(t), "InPlanePhaseEncodingDirection": stated}
+        tags["DiffusionGradientOrientation"] = list(map(float, direction))
+        export(planes(still.holding(still.voxels[..., t]), **tags), stem=f"t{t}-")
+    assert json.loads(ninefold("realign", "study", "--out-json", "-").stdout)["eddy"] == axis
+
+
+def test_a_mask_of_a_diffusion_series_is_drawn_on_the_first_frame_with_b_0(ninefold):
+    """It has moved far from the others, and is not the first frame."""
+    away = matrix(shift=(13.5, 0, 0))
+    moves = [np.eye(4), away, *[np.eye(4)] * 3]
+    head = moving_head(moves)
+    # Beside the part that the mask follows there lies a copy of the head that stays put.
+    head.voxels[24:, ..., 1] = head.voxels[24:, ..., 0]
+    head.voxels[..., [0, 2, 3, 4]] //= 2
+    np.savetxt("dwi.bvec", np.array([[1, 0, 0], [0, 0, 0], *np.eye(3)]).T)
+    drawn = np.zeros(head.voxels.shape[:3], "u1")
+    drawn[:23] = 1
+    options = "--mask", save("mask.nii", head.holding(drawn)), "--out-json", "-"
+    result = json.loads(ninefold("realign", save_series("dwi.nii", head), *options).stdout)
+    assert result["reference_frame"] == 1
+    assert_allclose(moves_in(result), np.array(moves) @ np.linalg.inv(away), atol=0.3)
 
 
 def test_what_cannot_be_followed_is_refused(refused, head):

@@ -12,6 +12,7 @@
 #include "pipeline/io/base/output_file.h"
 #include "pipeline/io/base/text.h"
 #include "pipeline/io/image/fitness_file.h"
+#include "pipeline/io/image/kept_frames.h"
 #include "tests/io/samples.h"
 
 namespace ninefold::io {
@@ -191,15 +192,22 @@ TEST_F(ImageFileTest, ResamplesInMemoryOnEitherBackEnd) {
   EXPECT_TRUE(std::ranges::equal(resampler.whole().voxels.bytes(), image.voxels.bytes()));
 }
 
-TEST(DeviceFor, StartsAGpuOnlyForMuchWork) {
-  ImageHeader image;
-  image.grid.size = {100, 100, 100};
-  const Device one_thread{Device::Kind::automatic, 0, 1};
-  EXPECT_EQ(device_for(one_thread, image, image.grid, Interpolation::linear).kind,
-            Device::Kind::cpu);
-  image.frames = 1000;
-  EXPECT_EQ(device_for(one_thread, image, image.grid, Interpolation::linear).kind,
-            Device::Kind::automatic);
+TEST(KeptFrames, ReadsEachFrameOnceAndInOrder) {
+  ImageHeader header;
+  header.grid.size = {3, 4, 5};
+  header.frames = 4;
+  std::vector<std::int64_t> asked;
+  const FrameSource frames = kept_frames(
+      [&](std::int64_t index) {
+        Voxels frame(header.type, header.grid.voxel_count());
+        std::ranges::fill(frame.as<float>(), static_cast<float>(asked.emplace_back(index)));
+        return frame;
+      },
+      header);
+  for (const std::int64_t index : {2, 0, 1, 2, 3, 0, 3}) {
+    EXPECT_EQ(frames(index).as<float>().back(), index);
+  }
+  EXPECT_EQ(asked, std::vector<std::int64_t>({0, 1, 2, 3}));
 }
 
 }  // namespace

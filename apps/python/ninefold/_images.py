@@ -51,21 +51,14 @@ class Argument(NamedTuple):
         return _core.Stored(np.empty(0, np.uint8), "uint8", self._header(self.content))
 
     def whole(self) -> _core.Stored | _core.Strided | str:
-        """It may look at the image's own memory."""
+        """An array in any order is left where it lies, to be read as it is needed."""
         if isinstance(self.content, str):
             return self.content
-        voxels, header = self.content.voxels, self._header(self.content)
+        voxels, header = in_place(self.content.voxels, self.role), self._header(self.content)
         if isinstance(voxels, _core.Tensor):
             return voxels.placed(header)
         flat = flattened(voxels, self.role)
         return _core.Stored(flat.view(np.uint8), flat.dtype.name, header)
-
-    def in_place(self) -> _core.Stored | _core.Strided | str:
-        """As `whole`, but an array in any order is left to be read as it is needed."""
-        if isinstance(self.content, str):
-            return self.content
-        voxels = in_place(self.content.voxels, self.role)
-        return Argument(self.role, self.content._replace(voxels=voxels)).whole()
 
 
 def take(image: object, role: str, units: Sequence[Unit] = ()) -> Argument:

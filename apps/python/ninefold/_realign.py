@@ -104,7 +104,7 @@ def realign(
         target = None if is_pose else take(reference, "reference", units)
         words += spelled({"reference": reference if is_pose else "<reference>"})
         words += spelled({"bvec": bvec}) if is_table_file else []
-        contents = [part.in_place() for part in parts]
+        contents = [part.whole() for part in parts]
         engine = engine_near(contents, device, threads)
         own = ("reference_series", "reference_spacing") if target else ("series", "spacing")
         reading = {name.removeprefix("reference_"): dict(options).get(name) for name in own}
@@ -114,7 +114,7 @@ def realign(
         found = _core.realign(
             engine,
             contents,
-            target.in_place() if target else None,
+            target.whole() if target else None,
             part.whole() if part else None,
             [] if is_table_file else _directions(bvec),
             words,

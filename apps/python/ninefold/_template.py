@@ -90,7 +90,7 @@ def template(
     with errors_in_python():
         given = listed(scans, "scans")
         taken = take_each(given, "scans", units_of(given))
-        contents = [scan.in_place() for scan in taken]
+        contents = [scan.whole() for scan in taken]
         text, stored, files = _core.template(
             engine_near(contents, device, threads),
             contents,

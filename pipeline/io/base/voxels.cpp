@@ -47,19 +47,6 @@ double control_group_limit() {
   return lowest;
 }
 
-double memory_limit() {
-  static const double machine = std::min(
-      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE)),
-      control_group_limit());
-  double limit = machine;
-  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
-    if (rlimit set{}; getrlimit(resource, &set) == 0) {
-      limit = std::min(limit, static_cast<double>(set.rlim_cur));
-    }
-  }
-  return limit;
-}
-
 std::shared_ptr<std::byte> allocate(std::size_t bytes) {
   // Huge pages take most of the cost out of touching a large buffer for the first time.
   constexpr std::size_t kHugePage = std::size_t{2} << 20U;
@@ -157,6 +144,19 @@ VoxelType parse_voxel_type(std::string_view name) {
 
 std::size_t type_bytes(VoxelType type) {
   return visit_type(type, [](auto zero) { return sizeof zero; });
+}
+
+double memory_limit() {
+  static const double machine = std::min(
+      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE)),
+      control_group_limit());
+  double limit = machine;
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    if (rlimit set{}; getrlimit(resource, &set) == 0) {
+      limit = std::min(limit, static_cast<double>(set.rlim_cur));
+    }
+  }
+  return limit;
 }
 
 void require_memory(double bytes, std::string_view subject) {

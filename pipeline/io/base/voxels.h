@@ -104,8 +104,9 @@ Voxels as_floats(const Voxels& stored, const Rescale& rescale);
 /// Between big- and little-endian, in place.
 void swap_bytes(const Voxels& voxels);
 
-/// Throws InputError, starting with `subject`, if `bytes` is more than the machine, the control
-/// group or the resource limits give this process.
+/// The bytes that the machine, the control group and the resource limits give this process.
+double memory_limit();
+/// Throws InputError, starting with `subject`, if `bytes` is more than that.
 void require_memory(double bytes, std::string_view subject);
 
 }  // namespace ninefold::io

@@ -111,6 +111,8 @@ class OpenedImage {
   [[nodiscard]] FrameSource frames() const;
   /// Whether `frames` holds only one at a time.
   [[nodiscard]] bool streams() const;
+  /// Whether a frame is reached only by inflating all those before it.
+  [[nodiscard]] bool is_deflated() const;
 
  private:
   std::filesystem::path path_;

@@ -258,6 +258,11 @@ bool OpenedImage::streams() const {
   return std::holds_alternative<VoxelRun>(source_->voxels) || source_->one_frame;
 }
 
+bool OpenedImage::is_deflated() const {
+  const auto* run = std::get_if<VoxelRun>(&source_->voxels);
+  return run != nullptr && run->coding == InputStream::Coding::deflate;
+}
+
 FrameSource OpenedImage::frames() const {
   if (!streams()) {
     return frames_of(read());

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
+#include <functional>
 #include <limits>
 #include <map>
 #include <optional>
@@ -30,6 +32,35 @@ void spread(std::int64_t count, std::int64_t wanted, const Visit& visit) {
 
 constexpr std::int64_t kSamples = 16384;
 
+/// A frame's values, of which only a sample is ever read.
+struct Frame {
+  Size3 size;
+  std::function<float(std::int64_t)> at;  ///< The first index runs fastest.
+
+  [[nodiscard]] std::int64_t count() const { return size[0] * size[1] * size[2]; }
+};
+
+Frame frame_of(const Voxels& voxels, const Rescale& rescale, const Size3& size, Order order) {
+  return visit_type(voxels.type(), [&]<typename T>(T) {
+    return Frame{size, [=, values = voxels.as<T>()](std::int64_t i) {
+                   if (order == Order::last_fastest) {
+                     const auto [row, x] = std::div(i, size[0]);
+                     i = (x * size[1] + row % size[1]) * size[2] + row / size[1];
+                   }
+                   return static_cast<float>(rescale.slope * static_cast<double>(values[i]) +
+                                             rescale.intercept);
+                 }};
+  });
+}
+
+bool holds_nan(const Voxels& voxels) {
+  const auto is_nan = [](auto value) { return std::isnan(value); };
+  if (voxels.type() == VoxelType::float32) {
+    return !are_finite(voxels.as<float>()) && std::ranges::any_of(voxels.as<float>(), is_nan);
+  }
+  return voxels.type() == VoxelType::float64 && std::ranges::any_of(voxels.as<double>(), is_nan);
+}
+
 /// Air makes a peak near -1000 with nothing just below it, which wide signed noise does not.
 std::optional<float> find_air(const std::vector<float>& sample) {
   constexpr float kWidthHu = 200;
@@ -49,13 +80,13 @@ std::optional<float> find_air(const std::vector<float>& sample) {
 
 /// Whether, beside a peak of air, there is one of soft tissue, with a valley between them. The tail
 /// of a signed map has no such valley.
-bool shows_hounsfield_units(std::span<const float> voxels) {
+bool shows_hounsfield_units(const Frame& voxels) {
   std::int64_t all = 0;
   std::int64_t air = 0;
   std::int64_t between = 0;
   std::int64_t tissue = 0;
-  spread(std::ssize(voxels), kSamples, [&](std::int64_t i) {
-    const auto is_near = [value = voxels[static_cast<std::size_t>(i)]](float hu) {
+  spread(voxels.count(), kSamples, [&](std::int64_t i) {
+    const auto is_near = [value = voxels.at(i)](float hu) {
       return std::abs(value - hu) <= 100 ? 1 : 0;
     };
     ++all;
@@ -66,7 +97,8 @@ bool shows_hounsfield_units(std::span<const float> voxels) {
   return air > between && tissue > between && 10 * tissue > all;
 }
 
-std::vector<float> sample_faces(std::span<const float> voxels, const Size3& size) {
+std::vector<float> sample_faces(const Frame& voxels) {
+  const Size3& size = voxels.size;
   const Size3 stride = {1, size[0], size[0] * size[1]};
   std::vector<float> values;
   for (std::size_t axis = 0; axis < 3; ++axis) {
@@ -76,7 +108,7 @@ std::vector<float> sample_faces(std::span<const float> voxels, const Size3& size
       const std::int64_t near = (i % size.at(u) * stride.at(u)) + (i / size.at(u) * stride.at(v));
       const std::int64_t far = near + ((size.at(axis) - 1) * stride.at(axis));
       for (const std::int64_t index : {near, far}) {
-        const float value = voxels[static_cast<std::size_t>(index)];
+        const float value = voxels.at(index);
         values.push_back(std::isfinite(value) ? value : 0);
       }
     });
@@ -86,19 +118,20 @@ std::vector<float> sample_faces(std::span<const float> voxels, const Size3& size
 
 /// A scan that was z-scored has its air below zero: an even rim, at the dark end of values that
 /// have both signs. A statistical map's rim is as wide as its distance from zero, or lies midway.
-std::optional<float> normalised_air(std::span<const float> voxels, std::vector<float> rim) {
-  std::vector<float> sample;
-  spread(std::ssize(voxels), kSamples,
-         [&](std::int64_t i) { sample.push_back(voxels[static_cast<std::size_t>(i)]); });
-  std::ranges::sort(sample);
-  const float dark = sample[sample.size() / 50];
-  const float bright = sample[sample.size() * 49 / 50];
+std::optional<float> normalised_air(const Frame& voxels, std::vector<float> rim) {
   const float typical = median(rim);
   for (float& value : rim) {
     value = std::abs(value - typical);
   }
-  const bool is_air =
-      bright > 0 && typical < -5 * median(rim) && typical - dark < (bright - dark) / 10;
+  if (typical >= -5 * median(rim)) {
+    return std::nullopt;
+  }
+  std::vector<float> sample;
+  spread(voxels.count(), kSamples, [&](std::int64_t i) { sample.push_back(voxels.at(i)); });
+  std::ranges::sort(sample);
+  const float dark = sample[sample.size() / 50];
+  const float bright = sample[sample.size() * 49 / 50];
+  const bool is_air = bright > 0 && typical - dark < (bright - dark) / 10;
   return is_air ? std::optional(typical) : std::nullopt;
 }
 
@@ -108,17 +141,35 @@ struct Tally {
   std::int64_t flat = 0;
 };
 
+using Tallies = std::map<double, Tally>;
+
+/// Whether the values' few tallies already rule out labels, as those of most scans do.
+bool is_clearly_a_scan(const Tallies& tallies) {
+  constexpr std::int64_t kManyValues = 64;
+  const auto flat =
+      std::ranges::count_if(tallies, [](const auto& own) { return own.second.flat > 0; });
+  return std::ssize(tallies) >= std::max(kManyValues, 8 * flat);
+}
+
 template <typename T>
-std::map<double, Tally> tally_values(std::span<T> values, const Rescale& rescale) {
-  std::map<double, Tally> tallies;
+Tallies tally_values(std::span<T> values, const Rescale& rescale, std::int64_t step) {
+  Tallies tallies;
+  const auto value_at = [&](std::int64_t i) {
+    return (rescale.slope * static_cast<double>(values[i])) + rescale.intercept;
+  };
   const auto count = [&](std::int64_t i) {
     if (std::isfinite(values[i])) {
-      Tally& tally = tallies[(rescale.slope * static_cast<double>(values[i])) + rescale.intercept];
+      Tally& tally = tallies[value_at(i)];
       ++tally.seen;
-      tally.flat += values[i] == values[i + 1] ? 1 : 0;
+      tally.flat += values[i] == values[i + step] ? 1 : 0;
     }
   };
-  const std::int64_t pairs = std::ssize(values) - 1;
+  const std::int64_t pairs = std::ssize(values) - step;
+  spread(pairs, kSamples / 32, count);
+  if (is_clearly_a_scan(tallies)) {
+    return tallies;
+  }
+  tallies.clear();
   spread(pairs, 2 * kSamples, count);
   std::pair<double, Tally> commonest;
   std::int64_t seen = 0;
@@ -130,21 +181,25 @@ std::map<double, Tally> tally_values(std::span<T> values, const Rescale& rescale
   }
   // A small structure in a large field escapes the sample, so then all of it is counted.
   if (pairs > 2 * kSamples && seen - commonest.second.seen < kSamples / 64) {
-    for (std::int64_t i = 0; i < pairs && std::ssize(tallies) < kSamples; ++i) {
-      if ((rescale.slope * static_cast<double>(values[i])) + rescale.intercept != commonest.first) {
-        count(i);
+    constexpr std::int64_t kRun = 256;
+    for (std::int64_t first = 0; first < pairs && std::ssize(tallies) < kSamples; first += kRun) {
+      const std::int64_t end = std::min(first + kRun, pairs);
+      const bool is_flat =
+          std::memcmp(&values[first], &values[first + 1], (end - first) * sizeof(T)) == 0;
+      for (std::int64_t i = first; i < end && !(is_flat && value_at(i) == commonest.first); ++i) {
+        if (value_at(i) != commonest.first) {
+          count(i);
+        }
       }
     }
   }
   return tallies;
 }
 
-}  // namespace
-
-Background find_background(std::span<const float> voxels, const Size3& size) {
+Background background_of(const Frame& voxels) {
   std::vector<float> sample;
-  spread(std::ssize(voxels), kSamples, [&](std::int64_t i) {
-    if (const float value = voxels[static_cast<std::size_t>(i)]; std::isfinite(value)) {
+  spread(voxels.count(), kSamples, [&](std::int64_t i) {
+    if (const float value = voxels.at(i); std::isfinite(value)) {
       sample.push_back(value);
     }
   });
@@ -156,27 +211,34 @@ Background find_background(std::span<const float> voxels, const Size3& size) {
   }
   // A flat rim is the background. So is a noisy one if values have both signs; otherwise the rim
   // may be tissue, as in a slab, and the darkest value is the safer choice.
-  std::vector<float> rim = sample_faces(voxels, size);
+  std::vector<float> rim = sample_faces(voxels);
   const float typical = median(rim);
   const float lowest = std::ranges::min(sample);
   const bool flat = 2 * std::ranges::count(rim, typical) >= std::ssize(rim);
   return {.value = flat || lowest < 0 ? typical : lowest};
 }
 
-float outside_value(std::span<const float> voxels, const Size3& size, Quantity quantity) {
-  if (!are_finite(voxels) &&
-      std::ranges::any_of(voxels, [](float value) { return std::isnan(value); })) {
+}  // namespace
+
+Background find_background(std::span<const float> voxels, const Size3& size) {
+  return background_of({size, [voxels](std::int64_t i) { return voxels[i]; }});
+}
+
+float outside_value(const Voxels& frame, const Rescale& rescale, const Size3& size, Order order,
+                    Quantity quantity) {
+  if (holds_nan(frame)) {
     return std::numeric_limits<float>::quiet_NaN();
   }
   if (quantity == Quantity::signal) {
     return 0;
   }
-  const Background background = find_background(voxels, size);
+  const Frame voxels = frame_of(frame, rescale, size, order);
+  const Background background = background_of(voxels);
   constexpr float kAirHu = -1000;  // Scanners clip it at -1024, and lung is denser.
   if (quantity == Quantity::hounsfield) {
     return background.is_air ? std::min(background.value, kAirHu) : kAirHu;
   }
-  std::vector<float> rim = sample_faces(voxels, size);
+  std::vector<float> rim = sample_faces(voxels);
   if (!background.is_air) {
     return normalised_air(voxels, std::move(rim)).value_or(0);
   }
@@ -220,9 +282,9 @@ std::optional<long double> value_lost_in(VoxelType type, const Voxels& voxels,
   });
 }
 
-bool looks_like_labels(const Voxels& voxels, const Rescale& rescale) {
-  const std::map<double, Tally> tallies = visit_type(
-      voxels.type(), [&]<typename T>(T) { return tally_values(voxels.as<T>(), rescale); });
+bool looks_like_labels(const Voxels& voxels, const Rescale& rescale, std::int64_t step) {
+  const Tallies tallies = visit_type(
+      voxels.type(), [&]<typename T>(T) { return tally_values(voxels.as<T>(), rescale, step); });
   if (tallies.contains(-1000) || tallies.contains(-1024)) {  // The air of a CT's phantom.
     return false;
   }

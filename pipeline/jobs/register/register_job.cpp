@@ -234,13 +234,15 @@ ComputedJob run_job(const RegisterJob& job, Outputs outputs, Devices& devices,
   if (job.options.warp) {
     outputs.more_files = kRegister.files_that(OutputKind::warp);
   }
+  devices.expect(pair_workload(job.options));
   JobFrame frame(kRegister, outputs, devices, monitor);
   check_job(job, frame);
   auto fixed_file = start(devices.threads(), [&] { return load_scan(job.fixed); });
   auto moving_file = start(devices.threads(), [&] { return load_scan(job.moving); });
-  devices.open();
   LoadedScan fixed_scan = fixed_file.get();
   LoadedScan moving_scan = moving_file.get();
+  devices.start(pair_workload(job.options, fixed_scan.header.grid.voxel_count(),
+                              moving_scan.header.grid.voxel_count()));
   std::shared_ptr<Backend> backend = devices.lease(monitor);
   const ReadyScan fixed = prepare_scan(*backend, std::move(fixed_scan));
   const ReadyScan moving = prepare_scan(*backend, std::move(moving_scan));

@@ -45,8 +45,8 @@ TEST_F(FrameVerdict, EachBoundHasTwoSides) {
   EXPECT_EQ(code_after([](Fit& fit) { fit.overlap = 0.25; }), "poor_fit");
   EXPECT_EQ(code_after([](Fit& fit) { fit.flat = 0.2; }), "");
   EXPECT_EQ(code_after([](Fit& fit) { fit.flat = 0.3; }), "partly_blank");
-  EXPECT_EQ(code_after([](Fit& fit) { fit.slab_scores[1] = 0.85F; }), "");
-  EXPECT_EQ(code_after([](Fit& fit) { fit.slab_scores[1] = 0.8F; }), "damaged_frame");
+  EXPECT_EQ(code_after([](Fit& fit) { fit.slab_scores[1] = 0.86F; }), "");
+  EXPECT_EQ(code_after([](Fit& fit) { fit.slab_scores[1] = 0.83F; }), "damaged_frame");
   EXPECT_EQ(code_after([](Fit& fit) { fit.uncertainty_mm = 1.4; }), "");
   EXPECT_EQ(code_after([](Fit& fit) { fit.uncertainty_mm = 1.6; }), "imprecise");
   EXPECT_EQ(code_after([](Fit& fit) { fit.has_converged = false; }), "not_converged");
@@ -60,6 +60,20 @@ TEST_F(FrameVerdict, AFrameOfAnotherKindIsNotHeldToItsNeighboursScore) {
   frames_[kOdd].contrast = 1;
   frames_[kOdd].brightness = 3000;
   EXPECT_EQ(code_after(worse), "");
+}
+
+TEST_F(FrameVerdict, ButOneOfItsSlabsIsHeldToTheOthers) {
+  for (Tracked& frame : frames_) {
+    frame.fit = Fit{.score = 0.8,
+                    .slab_scores = {0.8F, 0.8F, 0.7F, 0.8F},
+                    .overlap = 1,
+                    .uncertainty_mm = 0.01,
+                    .has_converged = true};
+  }
+  frames_[kOdd].brightness = 3000;
+  EXPECT_EQ(code_after([](Fit& fit) { fit.slab_scores = {0.6F, 0.5F, 0.45F, 0.6F}; }), "");
+  EXPECT_EQ(code_after([](Fit& fit) { fit.slab_scores = {0.6F, 0.3F, 0.55F, 0.6F}; }),
+            "damaged_frame");
 }
 
 TEST_F(FrameVerdict, ASlabIsHeldToTheRunsOwnSpread) {

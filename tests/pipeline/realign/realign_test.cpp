@@ -198,6 +198,24 @@ TEST_P(Realigning, EddyCurrentsAreCorrectedAndAreNotTheHeadsMotion) {
   EXPECT_THROW(realign(backend(), series, {}), InputError);
 }
 
+TEST_P(Realigning, AFewWeightedFramesDoNotTurnContrastIntoStretch) {
+  // Fluid makes the outline 2 % larger without weighting, and there are no eddy currents.
+  draw_frames([&](int frame, const Vector3& at, double value) {
+    return frame == 0 ? body_(poses_[0].inverse() * at / 1.02) : value / 2;
+  });
+  for (const int weighted : {1, 3, 4}) {
+    Series series{
+        grid_,
+        1 + weighted,
+        [&](std::int64_t i) { return frames_[i]; },
+        {Vector3::Zero(), Vector3::UnitX(), Vector3::UnitY(), Vector3::UnitZ(), {0.6, 0.8, 0}}};
+    series.gradients.resize(series.count);
+    for (const FrameMotion& frame : realign(backend(), series, {}).frames) {
+      EXPECT_LT((frame.distortion.linear() - Matrix3::Identity()).norm(), 0.003) << weighted;
+    }
+  }
+}
+
 TEST_P(Realigning, CountsFromTheMeanPoseOrFromAnotherScan) {
   draw_frames();
   Eigen::Matrix4d total = Eigen::Matrix4d::Zero();

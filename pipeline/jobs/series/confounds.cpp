@@ -1,4 +1,4 @@
-#include "pipeline/jobs/confounds.h"
+#include "pipeline/jobs/series/confounds.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "pipeline/jobs/series_input.h"
+#include "pipeline/jobs/series/series_input.h"
 
 #include <algorithm>
 #include <cstring>
@@ -8,6 +8,8 @@
 
 #include "pipeline/io/base/grids.h"
 #include "pipeline/io/base/refuse.h"
+#include "pipeline/io/image/kept_frames.h"
+#include "pipeline/io/image/read_ahead.h"
 #include "pipeline/report/json.h"
 #include "transforms/corners.h"
 #include "transforms/formatted.h"
@@ -198,6 +200,14 @@ void SeriesInput::add(const OpenedInput& part) {
 }
 
 io::FrameSource SeriesInput::frames() const {
+  const bool inflates = std::ranges::any_of(parts_, [](const OpenedInput& part) {
+    return part.is_deflated() && part.header().frames > 1;
+  });
+  return io::read_ahead(inflates ? io::kept_frames(joined_frames(), header_) : joined_frames(),
+                        header_);
+}
+
+io::FrameSource SeriesInput::joined_frames() const {
   return [this, open = parts_.size(), source = io::FrameSource()](std::int64_t index) mutable {
     const std::size_t part = std::ranges::upper_bound(starts_, index) - starts_.begin() - 1;
     if (part != open) {

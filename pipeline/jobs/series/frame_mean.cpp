@@ -1,4 +1,4 @@
-#include "pipeline/jobs/frame_mean.h"
+#include "pipeline/jobs/series/frame_mean.h"
 
 #include <tbb/parallel_for.h>
 

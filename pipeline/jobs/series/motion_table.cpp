@@ -1,4 +1,4 @@
-#include "pipeline/jobs/motion_table.h"
+#include "pipeline/jobs/series/motion_table.h"
 
 #include <algorithm>
 #include <cmath>

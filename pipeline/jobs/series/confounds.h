@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "pipeline/jobs/motion_table.h"
+#include "pipeline/jobs/series/motion_table.h"
 
 namespace ninefold::jobs {
 

@@ -16,7 +16,7 @@ class SeriesInput {
 
   /// The first image's, with the frames, the files and the warnings of all.
   [[nodiscard]] const io::ImageHeader& header() const { return header_; }
-  /// In the header's type. It refers to this object.
+  /// In the header's type, for several passes. It refers to this object.
   [[nodiscard]] io::FrameSource frames() const;
   /// Where no file is named, those beside the images.
   [[nodiscard]] Gradients gradients(const GradientFiles& named) const;
@@ -25,6 +25,7 @@ class SeriesInput {
 
  private:
   void add(const OpenedInput& part);
+  [[nodiscard]] io::FrameSource joined_frames() const;
 
   std::vector<OpenedInput> parts_;
   std::vector<std::int64_t> starts_;  ///< Of each part, among the frames.

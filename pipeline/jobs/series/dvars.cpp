@@ -1,4 +1,4 @@
-#include "pipeline/jobs/dvars.h"
+#include "pipeline/jobs/series/dvars.h"
 
 #include <algorithm>
 #include <cmath>
