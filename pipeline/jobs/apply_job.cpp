@@ -260,7 +260,7 @@ std::optional<io::StoredImage> apply_to_image(const ApplyJob& job,
     return std::nullopt;
   }
   if (io::is_structure(header) && middle_pose.is_linear() && !job.resampling.fill) {
-    const io::StoredImage drawn = drawn_structure(job, opened, target, moving_from_fixed);
+    io::StoredImage drawn = drawn_structure(job, opened, target, moving_from_fixed);
     if (job.output.empty()) {
       return drawn;
     }
