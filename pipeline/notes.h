@@ -173,6 +173,11 @@ inline constexpr auto kWordings = [] {
     {"structure_lost/points", of_file,
      "the points of '{structure}' are left out, since the warp folds and cannot be inverted",
      "Register again with a smoother warp"},
+    {"structure_lost/unusable", of_file, "'{structure}' is left empty, since {cause}"},
+    {"thickness_guessed", of_file,
+     "the contours of '{structure}' do not show their slices, so each is taken to be "
+     "{thickness:.3g} mm thick",
+     "Give the series that it was drawn on as --moving"},
     {"no_fitness", of_file, "it is not written, since no grid was scored"},
 
     {"blank_frame", of_series, "The frame is blank.", "", "It takes a neighbour's pose."},

@@ -174,6 +174,9 @@ TransformChain chain_of(const Result& result) {
 }
 
 TransformChain inverse_chain_of(const Result& result) {
+  if (result.warp && result.warp->min_jacobian <= 0) {
+    throw InputError("the warp folds space over, and so has no inverse. Raise its stiffness");
+  }
   const Affine linear = result.moving_from_fixed.inverse();
   return result.warp ? TransformChain{linear, result.warp->inverse} : TransformChain{linear};
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/io/base/output_file.h"
+#include "pipeline/io/itk_module.h"
 
 namespace ninefold {
 
@@ -57,6 +58,7 @@ io::TransformFile Inputs::mapping(const std::string& name, const io::ImagePair& 
 
 void Inputs::check_output(const std::filesystem::path& output) const {
   io::check_outputs(std::span(&output, 1), files_);
+  io::protect_dicom(output);
 }
 
 }  // namespace ninefold

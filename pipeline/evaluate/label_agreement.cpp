@@ -110,6 +110,11 @@ std::vector<LabelAgreement> evaluate_labels(const Image& fixed, const Image& mov
   return measure_labels(fixed, moving, moving_from_fixed);
 }
 
+std::vector<LabelAgreement> evaluate_labels(const Image& fixed, const Image& moving,
+                                            const TransformChain& moving_from_fixed) {
+  return measure_labels(fixed, moving, mapping_of(moving_from_fixed));
+}
+
 std::vector<LabelAgreement> measure_labels(const Image& fixed, const Image& moving,
                                            const Mapping& moving_from_fixed) {
   std::set<float> labels;

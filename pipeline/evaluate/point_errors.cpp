@@ -71,4 +71,14 @@ InverseConsistency evaluate_inverse(const Grid& fixed, const Affine& moving_from
   return measure_inverse(fixed, moving_from_fixed, fixed_from_moving);
 }
 
+LandmarkErrors evaluate_landmarks(std::span<const Vector3> fixed, std::span<const Vector3> moving,
+                                  const TransformChain& moving_from_fixed) {
+  return measure_landmarks(fixed, moving, mapping_of(moving_from_fixed));
+}
+
+InverseConsistency evaluate_inverse(const Grid& fixed, const TransformChain& moving_from_fixed,
+                                    const TransformChain& fixed_from_moving) {
+  return measure_inverse(fixed, mapping_of(moving_from_fixed), mapping_of(fixed_from_moving));
+}
+
 }  // namespace ninefold

@@ -29,4 +29,21 @@ DicomKind dicom_kind(const std::filesystem::path& path) {
   }
 }
 
+void protect_dicom(const std::filesystem::path& output) {
+  bool is_foreign = false;
+  try {
+    std::error_code absent;
+    is_foreign = is_regular_file(output, absent) &&
+                 may_be_dicom(InputStream::unpacked_start(output, 132)) &&
+                 itk_module().is_foreign(output);
+  } catch (const InputError&) {  // Such as an earlier output that was cut short.
+    return;
+  }
+  if (is_foreign) {
+    throw InputError(output.string() +
+                     ": the output would replace a DICOM file that is a scan or another program's. "
+                     "Choose another name");
+  }
+}
+
 }  // namespace ninefold::io

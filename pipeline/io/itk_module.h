@@ -31,6 +31,8 @@ struct ItkModule {
   std::string (*hdf5_transform)(const ItkRecord&);
 
   DicomKind (*dicom_kind)(const Path&);
+  /// Whether it is DICOM, and another program made it.
+  bool (*is_foreign)(const Path&);
   StructureSet (*read_structures)(const Path&);
   Segmentation (*read_segmentation)(const Path&);
   FrameRegistration (*read_registration)(const Path&);
@@ -47,5 +49,8 @@ const ItkModule& itk_module();
 
 /// What a file holds. It is `other` for an image, and without the module for what is not DICOM.
 DicomKind dicom_kind(const std::filesystem::path& path);
+
+/// Throws InputError if writing `output` would replace a DICOM file that another program made.
+void protect_dicom(const std::filesystem::path& output);
 
 }  // namespace ninefold::io

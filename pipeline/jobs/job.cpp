@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ninefold/error.h"
+#include "pipeline/io/itk_module.h"
 #include "pipeline/io/transform/transform_file.h"
 
 namespace ninefold::jobs {
@@ -91,6 +92,7 @@ void JobFrame::check(Paths inputs, Paths more) {
     more.push_back(may_have_prefix ? io::transform_path(name.string()) : name);
   }
   io::check_outputs(more, inputs);
+  std::ranges::for_each(more, io::protect_dicom);
   if (folder_ && !outputs_.row_files && inputs_.empty()) {
     earlier_files(*kind_, folder_->path(), names_);
   }

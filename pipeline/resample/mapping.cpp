@@ -271,6 +271,9 @@ Mapping operator*(const Mapping& outer, Mapping inner) {
 }
 
 Mapping mapping_of(const WarpFit& warp) {
+  if (warp.min_jacobian <= 0) {  // Its stored inverse is wrong, and solving for one refuses it.
+    return Mapping(warp.forward);
+  }
   return Mapping(warp.forward).undone_by([inverse = warp.inverse] { return Mapping(inverse); });
 }
 

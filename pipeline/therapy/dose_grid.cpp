@@ -1,5 +1,8 @@
 #include "pipeline/therapy/dose_grid.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "ninefold/error.h"
 #include "pipeline/io/base/grids.h"
 
@@ -38,6 +41,37 @@ Grid dose_grid(const Grid& dose, const io::ImageHeader& reference, const Mapping
   grid.world_from_index.translate(first);
   Eigen::Map<Eigen::Vector3<std::int64_t>>(grid.size.data()) = count.cast<std::int64_t>();
   return grid;
+}
+
+DoseFrames frames_of_dose(const io::ImageHeader& dose) {
+  constexpr double kSameStepMm = 0.011;  // Offsets are decimal text, often with two places.
+  std::vector<io::DicomPlane> planes = dose.dicom->volumes.front();
+  if (dose.dicom->instances.size() == 1) {
+    std::ranges::sort(planes, {}, &io::DicomPlane::frame);
+  }
+  const Vector3& normal = dose.dicom->normal;
+  const auto span = [&](std::int64_t first, std::int64_t last) {
+    Grid grid = dose.grid;
+    Affine& place = grid.world_from_index;
+    grid.size[2] = last - first + 1;
+    place.pretranslate((planes[first].depth_mm - normal.dot(place.translation())) * normal);
+    place.linear().col(2) =
+        normal * (planes[last].depth_mm - planes[first].depth_mm) / double(last - first);
+    return grid;
+  };
+  const auto step = [&](std::int64_t k) { return planes[k + 1].depth_mm - planes[k].depth_mm; };
+  const std::int64_t end = std::ssize(planes) - 1;
+  DoseFrames frames{span(0, end), {}};
+  for (std::int64_t first = 0, last = 1; last <= end; ++last) {
+    if (last == end || std::abs(step(last) - step(first)) > kSameStepMm) {
+      frames.runs.push_back({first, span(first, last)});
+      first = last;
+    }
+  }
+  for (const io::DicomPlane& plane : planes) {
+    frames.offsets_mm.push_back(plane.depth_mm - planes.front().depth_mm);
+  }
+  return frames;
 }
 
 }  // namespace ninefold::therapy

@@ -67,16 +67,43 @@ class Stack {
   std::vector<io::DicomPlane> planes_;
 };
 
-/// Null unless it has a volume.
-std::optional<Solid> solid_of(io::Structure structure, const io::StructureSet& set,
-                              const io::ImageHeader& series, const std::filesystem::path& name) {
+/// The step between the grid's slices, if the slabs lie on those.
+std::optional<double> step_under(const io::Slabs& solid, const Grid& grid) {
+  const Vector3 steps = grid.world_from_index.linear().transpose() * solid.normal;
+  const double step_mm = steps.cwiseAbs().maxCoeff();
+  const double first_mm = solid.normal.dot(grid.world_from_index.translation());
+  const auto lies_on_one = [&](const io::Slab& slab) {
+    return std::abs(std::remainder(slab.depth_mm - first_mm, step_mm)) < 0.05 * step_mm;
+  };
+  const bool fits =
+      steps.lpNorm<1>() < 1.01 * step_mm && std::ranges::all_of(solid.slabs, lies_on_one);
+  return fits ? std::optional(step_mm) : std::nullopt;
+}
+
+/// Null unless it has a volume. Throws InputError, starting with `name`, if it cannot be used.
+std::optional<io::Slabs> slabs_for(io::Structure structure, const io::StructureSet& set,
+                                   const std::optional<io::ImageHeader>& drawn_on,
+                                   const io::ImageHeader& series, const std::string& name) {
   std::erase_if(structure.contours, [](const auto& part) { return part.shape != Shape::closed; });
-  if (!io::has_volume(structure)) {
+  if (structure.problem.empty() && !io::has_volume(structure)) {
     return std::nullopt;
   }
-  return Solid(io::slabs_of(structure, set, series.dicom.get(), series.grid,
-                            name.string() + '#' + io::excerpt(structure.name)));
+  const io::ImageHeader& scan =
+      drawn_on && !series.dicom->shares_images_with(io::identity_of(structure, set)) ? *drawn_on
+                                                                                     : series;
+  io::Slabs slabs = io::slabs_of(structure, set, scan.dicom.get(), scan.grid, name);
+  if (slabs.is_guessed && drawn_on) {
+    structure.plane_step_mm = step_under(slabs, drawn_on->grid).value_or(0);
+    return io::slabs_of(structure, set, scan.dicom.get(), scan.grid, name);
+  }
+  return slabs;
 }
+
+/// What was amiss in making a structure's solid.
+struct Flaws {
+  std::string problem;    ///< Why it cannot be used.
+  double guessed_mm = 0;  ///< The thickness of a slab, if that is a guess.
+};
 
 /// Each solid's contours, by rising depth.
 std::vector<std::vector<io::Contour>> trace_solids(const std::vector<std::optional<Solid>>& solids,
@@ -166,6 +193,7 @@ void add_marks(const io::Structure& from, const Stack& stack, const Mapping& fix
 }  // namespace
 
 std::vector<io::Structure> move_structures(const io::ChosenStructures& from,
+                                           const std::optional<io::ImageHeader>& drawn_on,
                                            const io::ImageHeader& series,
                                            const Mapping& moving_from_fixed,
                                            const std::filesystem::path& name, Inputs& inputs,
@@ -174,12 +202,29 @@ std::vector<io::Structure> move_structures(const io::ChosenStructures& from,
   const std::optional<Mapping> inverse = inverse_of(moving_from_fixed);
   std::vector<std::optional<Solid>> solids(from.chosen.size());
   std::vector<Landing> landings(solids.size());
+  std::vector<Flaws> flaws(solids.size());
+  const auto full_name = [&](std::size_t i) {
+    return (from.file.empty() ? name : from.file).string() + '#' +
+           io::excerpt(from.set.structures[from.chosen[i]].name);
+  };
   tbb::parallel_for(std::size_t{0}, solids.size(), [&](std::size_t i) {
     const io::Structure& structure = from.set.structures[from.chosen[i]];
-    solids[i] = solid_of(structure, from.set, series, from.file.empty() ? name : from.file);
+    try {
+      if (auto slabs = slabs_for(structure, from.set, drawn_on, series, full_name(i))) {
+        const io::Slab& first = slabs->slabs.front();
+        flaws[i].guessed_mm = slabs->is_guessed ? first.high_mm - first.low_mm : 0;
+        solids[i].emplace(std::move(*slabs));
+      }
+    } catch (const InputError& error) {
+      flaws[i].problem = std::string(error.what()).substr(full_name(i).size() + 2);
+      return;
+    }
     landings[i] =
         landing_of(structure, stack, inverse.value_or(moving_from_fixed.trend().inverse()));
   });
+  if (std::ranges::count(flaws, "", &Flaws::problem) == 0) {
+    io::refuse(full_name(0), "{}", flaws.front().problem);
+  }
   auto traced = trace_solids(solids, stack, moving_from_fixed, monitor);
   if (std::ranges::none_of(landings, &Landing::is_any_in) &&
       std::ranges::any_of(landings, &Landing::is_any_out) &&
@@ -195,7 +240,16 @@ std::vector<io::Structure> move_structures(const io::ChosenStructures& from,
     const auto warn = [&](Code code) {
       inputs.warn(file_note(code, name, {{"structure", io::excerpt(old.name)}}));
     };
-    const bool has_marks = std::ranges::any_of(old.contours, is_mark);
+    const bool is_usable = flaws[i].problem.empty();
+    if (!is_usable) {
+      inputs.warn(file_note("structure_lost/unusable", name,
+                            {{"structure", io::excerpt(old.name)}, {"cause", flaws[i].problem}}));
+    } else if (flaws[i].guessed_mm > 0) {
+      inputs.warn(
+          file_note("thickness_guessed", name,
+                    {{"structure", io::excerpt(old.name)}, {"thickness", flaws[i].guessed_mm}}));
+    }
+    const bool has_marks = is_usable && std::ranges::any_of(old.contours, is_mark);
     if (solids[i] && traced[i].empty()) {
       warn(landings[i].is_any_in ? Code("structure_lost") : Code("structure_cut/wholly"));
     } else if (landings[i].is_any_out) {
@@ -208,7 +262,7 @@ std::vector<io::Structure> move_structures(const io::ChosenStructures& from,
                      .frame_uid = series.dicom->frame_uid,
                      .contours = std::move(traced[i]),
                      .colour = old.colour});
-    if (inverse) {
+    if (has_marks && inverse) {
       add_marks(old, stack, *inverse, moved.back());
     } else if (has_marks) {
       warn("structure_lost/points");

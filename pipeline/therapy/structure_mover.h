@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <vector>
 
 #include "ninefold/options.h"
@@ -11,8 +12,10 @@
 namespace ninefold::therapy {
 
 /// The chosen structures, on the slices of the DICOM `series`. Points and open contours move as
-/// they are. Warns, with the file's `name`, of each structure that does not arrive whole.
+/// they are. `drawn_on` is the scan that they come from, if that is known. Warns, with the file's
+/// `name`, of each structure that does not arrive whole.
 std::vector<io::Structure> move_structures(const io::ChosenStructures& from,
+                                           const std::optional<io::ImageHeader>& drawn_on,
                                            const io::ImageHeader& series,
                                            const Mapping& moving_from_fixed,
                                            const std::filesystem::path& name, Inputs& inputs,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "pipeline/io/base/grids.h"
 #include "pipeline/io/base/output_file.h"
 #include "pipeline/io/base/refuse.h"
 #include "pipeline/io/dicom/segments.h"
@@ -99,9 +100,13 @@ io::ImageHeader header_of(const io::ChosenStructures& from) {
 std::string moved_set(const Transfer& transfer, const io::ChosenStructures& from,
                       const io::ImageHeader& series, const Route& route, Inputs& inputs,
                       const Monitor& monitor) {
+  const Chain& chain = transfer.chain;
+  const bool is_backwards = chain.inverse != (chain.links.size() == 1 && chain.links[0].inverse);
+  const auto& original = is_backwards ? chain.originals.fixed : chain.originals.moving;
+  const auto drawn_on = original ? std::optional(inputs.header(*original)) : std::nullopt;
   return io::itk_module().structure_set_bytes(
       {route.derivation, from.file,
-       move_structures(from, series, route.moving_from_fixed, transfer.input.path, inputs,
+       move_structures(from, drawn_on, series, route.moving_from_fixed, transfer.input.path, inputs,
                        monitor)});
 }
 
@@ -114,6 +119,12 @@ void check_for_structures(const Transfer& transfer, const io::ImageHeader& serie
     io::refuse(transfer.series.path,
                "it is a dose, and contours lie on a scan's slices. Give the scan as the reference");
   }
+}
+
+bool has_negatives(const io::StoredImage& dose) {
+  const io::Voxels values(io::VoxelType::float32, dose.voxels.count());
+  io::convert(dose.voxels, dose.header.rescale, values);
+  return std::ranges::min(values.as<float>()) < 0;
 }
 
 std::string moved_dose(const Transfer& transfer, const OpenedInput& dose,
@@ -130,18 +141,28 @@ std::string moved_dose(const Transfer& transfer, const OpenedInput& dose,
                "which are inverted",
                transfer.series.path.string());
   }
-  io::ImageHeader target;
-  target.grid = dose_grid(header.grid, series, mapping, transfer.voxel_size_mm);
+  const DoseFrames target =
+      is_dose(series) && !transfer.voxel_size_mm && !io::is_sheared(series.grid)
+          ? frames_of_dose(series)
+          : even_frames(dose_grid(header.grid, series, mapping, transfer.voxel_size_mm));
   io::require_memory(5.0 * sizeof(float) * double(target.grid.voxel_count()), "the moved dose");
   const Interpolation interpolation = transfer.resampling.interpolation;
   devices.start(resampling_workload(header.grid, target.grid, header.frames, interpolation));
-  const io::FrameSource stored = dose.frames();
+  const io::StoredImage source{header, dose.frames()(0)};
   const std::shared_ptr<Backend> backend = devices.lease(monitor);
-  const io::Voxels values = Resampler(*backend, header, stored, target, {mapping},
+  const std::int64_t area = target.grid.size[0] * target.grid.size[1];
+  std::vector<float> values(target.grid.voxel_count());
+  for (const DoseFrames::Run& run : target.runs) {
+    io::ImageHeader part;
+    part.grid = run.grid;
+    const io::Voxels made = Resampler(*backend, header, io::frames_of(source), part, {mapping},
                                       {interpolation, io::VoxelType::float32, 0})
                                 .whole(monitor)
                                 .voxels;
-  return io::itk_module().dose_bytes({derivation, target.grid, values.as<float>()});
+    std::ranges::copy(made.as<float>(), &values[run.first * area]);
+  }
+  return io::itk_module().dose_bytes(
+      {derivation, target.grid, values, has_negatives(source), target.offsets_mm});
 }
 
 std::string moved_object(const Transfer& transfer, const io::ImageHeader& series, Devices& devices,

@@ -11,7 +11,7 @@ from dicoms import SECRETS, decimals, tags
 from numpy.testing import assert_allclose, assert_array_equal
 from plans import blank, contours_in, filled
 from pydicom import uid
-from volumes import FLIP, load, save
+from volumes import FLIP, load, matrix, save
 
 GRID = blank((13, 9, 12), (1.5, 2, 2.5), (10, -20, 30))  # No frame fills whole bytes.
 MASKS = np.random.default_rng(1).random((2, *GRID.voxels.shape)) < 0.6
@@ -134,3 +134,28 @@ def test_a_cut_or_unplaced_segmentation_is_refused(refused):
         assert "cut.dcm" in refused("info", "cut.dcm#1")
     del made.PerFrameFunctionalGroupsSequence[3].PlanePositionSequence
     assert "does not place" in refused("info", write("seg.dcm", made) + "#1")
+
+
+@pytest.mark.parametrize("thickness", [1.25, 0.5, 5])
+@pytest.mark.parametrize("kind", ["BINARY", "FRACTIONAL", "LABELMAP"])
+def test_neighbouring_frames_overrule_a_bare_thickness(ninefold, kind, thickness):
+    fractional = kind == "FRACTIONAL"
+    made = segmentation(kind, MASKS[:1], ["Leber"], MaximumFractionalValue=2 if fractional else 1)
+    made.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0].SliceThickness = thickness
+    fine = GRID.holding(np.zeros((13, 9, 36), "u1")).times(
+        matrix(shift=(0, 0, -1 / 3), scale=(1, 1, 1 / 3))
+    )
+    words = ("-r", save("fine.nii", fine), "--interpolation", "nearest", "-o", "drawn.nii")
+    ninefold("apply", write("seg.dcm", made), *words)
+    assert_array_equal(load("drawn.nii").voxels > 0, MASKS[0].repeat(3, 2))
+
+
+def test_a_segment_keeps_its_region_and_description(ninefold):
+    made = segmentation("BINARY", MASKS)
+    code = tags(CodeValue="10200004", CodingSchemeDesignator="SCT", CodeMeaning="Liver")
+    made.SegmentSequence[0].update({"AnatomicRegionSequence": [code], "SegmentDescription": "All"})
+    series("ct", GRID, FrameOfReferenceUID="1.2.3")
+    ninefold("apply", write("seg.dcm", made), "-r", "ct", "-o", "rs.dcm")
+    new = pydicom.dcmread("rs.dcm")
+    assert new.RTROIObservationsSequence[0].AnatomicRegionSequence[0].CodeMeaning == "Liver"
+    assert new.StructureSetROISequence[0].ROIDescription == "All"

@@ -88,7 +88,7 @@ class Warp:
         return self._of(_mapping_of(second, "the left side of @").after(self._mapping))
 
     def inverse(self) -> "Warp":
-        """A result's warp has its own. Any other is solved as it is used, unless a field folds."""
+        """A result's warp has its own, and any other is solved as it is used. A fold has none."""
         return self._of(self._mapping.inverse(), Ends(files=self._ends.files))
 
     def map_points(self, points: Array, space: Space) -> Matrix:

@@ -89,7 +89,8 @@ class Engine {
 
 /// The whole of a result's transform.
 [[nodiscard]] TransformChain chain_of(const Result& result);
-/// The way back, which resamples the fixed scan onto the moving one.
+/// The way back, which resamples the fixed scan onto the moving one. Throws InputError if a warp
+/// folds.
 [[nodiscard]] TransformChain inverse_chain_of(const Result& result);
 
 struct FitnessPeak {

@@ -6,6 +6,7 @@
 
 #include "ninefold/error.h"
 #include "ninefold/image.h"
+#include "ninefold/warp.h"
 
 // How good a transform is, by the measures of AAPM TG-132. Bad input throws InputError.
 namespace ninefold {
@@ -21,6 +22,9 @@ struct LandmarkErrors {
 [[nodiscard]] LandmarkErrors evaluate_landmarks(std::span<const Vector3> fixed,
                                                 std::span<const Vector3> moving,
                                                 const Affine& moving_from_fixed);
+[[nodiscard]] LandmarkErrors evaluate_landmarks(std::span<const Vector3> fixed,
+                                                std::span<const Vector3> moving,
+                                                const TransformChain& moving_from_fixed);
 
 /// From the centre of each voxel on one surface to the nearest on the other, both ways.
 struct SurfaceDistances {
@@ -39,6 +43,8 @@ struct LabelAgreement {
 /// image's voxels, which are continued as far as they reach.
 [[nodiscard]] std::vector<LabelAgreement> evaluate_labels(const Image& fixed, const Image& moving,
                                                           const Affine& moving_from_fixed);
+[[nodiscard]] std::vector<LabelAgreement> evaluate_labels(const Image& fixed, const Image& moving,
+                                                          const TransformChain& moving_from_fixed);
 
 /// How far from its start a point ends, after going there and back.
 struct InverseConsistency {
@@ -50,5 +56,8 @@ struct InverseConsistency {
 [[nodiscard]] InverseConsistency evaluate_inverse(const Grid& fixed,
                                                   const Affine& moving_from_fixed,
                                                   const Affine& fixed_from_moving);
+[[nodiscard]] InverseConsistency evaluate_inverse(const Grid& fixed,
+                                                  const TransformChain& moving_from_fixed,
+                                                  const TransformChain& fixed_from_moving);
 
 }  // namespace ninefold

@@ -66,8 +66,9 @@ struct Segmentation {
   StructureSet set;  ///< Without contours.
   int width = 0;
   int height = 0;
-  std::int32_t full = 1;  ///< What stands for a whole voxel, except in a label map.
-  double step_mm = 0;     ///< Between its slices, if it says.
+  std::int32_t full = 1;    ///< What stands for a whole voxel, except in a label map.
+  double step_mm = 0;       ///< Between its slices, if it says.
+  double thickness_mm = 0;  ///< Of a slice, if it says.
   std::vector<Frame> frames = {};
   std::function<std::vector<std::int32_t>(std::size_t frame)> pixels = {};  ///< For any thread.
 };
@@ -84,6 +85,9 @@ struct NewDose {
   Derivation derivation;
   Grid grid;
   std::span<const float> values;
+  bool has_negatives = false;  ///< The source has, and not only an interpolation of it.
+  /// Of each frame from the first, where they are those of a dose that is the reference.
+  std::vector<double> offsets_mm = {};
 };
 
 /// The most in a structure set. One that outlines every organ of a whole body has a few million.

@@ -40,14 +40,25 @@ std::vector<double> frame_gaps(const Segmentation& segmentation) {
   return gaps;
 }
 
-/// Empty frames are left out, so only the stated step can show the slices. It is 0 unless the
-/// frames keep to it, which they need not do to a mere thickness.
+/// Slices may lie further apart than they are thick, so neighbouring frames overrule a thickness.
+double likely_step_mm(const Segmentation& segmentation, const std::vector<double>& gaps) {
+  if (segmentation.step_mm > kSameDepthMm) {
+    return segmentation.step_mm;
+  }
+  const double thickness = segmentation.thickness_mm;
+  const bool is_overruled =
+      shows_slices(gaps) && std::abs(std::ranges::min(gaps) - thickness) > kSameDepthMm;
+  return is_overruled ? std::ranges::min(gaps) : thickness;
+}
+
+/// Empty frames are left out, so a gap may be several steps. It is 0 unless the frames keep to one.
 double slice_step_mm(const Segmentation& segmentation) {
-  const double step = segmentation.step_mm;
+  const std::vector<double> gaps = frame_gaps(segmentation);
+  const double step = likely_step_mm(segmentation, gaps);
   const auto fits = [&](double gap) {
     return gap > step / 2 && std::abs(std::remainder(gap, step)) <= kSameDepthMm + (1e-3 * gap);
   };
-  return step > kSameDepthMm && std::ranges::all_of(frame_gaps(segmentation), fits) ? step : 0;
+  return step > kSameDepthMm && std::ranges::all_of(gaps, fits) ? step : 0;
 }
 
 bool may_hold(const SegmentFrame& frame, const Structure& segment, Segmentation::Type type) {

@@ -20,6 +20,8 @@ constexpr double kLeastPlaneToleranceMm = 0.02;
 constexpr double kMostOffPlaneMm = 0.2;
 /// A gap of this many slice spacings holds a slice on which nothing was drawn.
 constexpr double kLeastSkip = 1.8;
+constexpr double kThickestUsualSliceMm = 5.5;
+constexpr double kThickestSliceMm = 10.5;
 
 /// Along the normal, and twice as long as the area.
 Vector3 area_vector(const std::vector<Vector3>& points) {
@@ -214,7 +216,6 @@ std::vector<double> shared_depths(const ContourPlanes& own,
 /// slices. This is the widest spacing of another's that its planes fit, or else 0.
 double borrowed_step_mm(const ContourPlanes& own, const std::vector<ContourPlanes>& others,
                         double tolerance_mm) {
-  constexpr double kThickestUsualSliceMm = 5.5;
   const auto least_gap = [](const ContourPlanes& planes) {
     return planes.depths.size() > 1 ? std::ranges::min(gaps_between(planes.depths)) : HUGE_VAL;
   };
@@ -303,16 +304,27 @@ void infer_thickness(const Structure& structure, const StructureSet& set, const 
     }
     depths = own.depths;
   }
-  if (depths.size() < 2) {
+  const std::vector<double> gaps = gaps_between(depths);
+  solid.is_guessed = !shows_slices(gaps);
+  const auto is_skip = [](double gap) { return gap > kThickestSliceMm; };
+  if (std::ranges::all_of(gaps, is_skip)) {
     give_step(solid.slabs,
               (solid.normal.transpose() * lone.world_from_index.linear()).cwiseAbs().maxCoeff(),
               tolerance_mm);
   } else {
-    give_thickness(solid.slabs, depths, steps_in(gaps_between(depths)), tolerance_mm);
+    std::vector<double> steps = steps_in(gaps);
+    std::ranges::replace_if(steps, is_skip, std::ranges::min(gaps));
+    give_thickness(solid.slabs, depths, steps, tolerance_mm);
   }
 }
 
 }  // namespace
+
+bool shows_slices(const std::vector<double>& gaps_mm) {
+  const double least = gaps_mm.empty() ? HUGE_VAL : std::ranges::min(gaps_mm);
+  const auto alike = std::ranges::count_if(gaps_mm, [&](double gap) { return gap < 1.1 * least; });
+  return least <= (alike > 1 ? kThickestSliceMm : kThickestUsualSliceMm);
+}
 
 bool has_volume(const Structure& structure) { return area_sum(structure).norm() > 1e-9; }
 

@@ -20,6 +20,7 @@ struct Slab {
 struct Slabs {
   Vector3 normal = Vector3::UnitZ();
   std::vector<Slab> slabs;  ///< By rising depth. They do not overlap.
+  bool is_guessed = false;  ///< Nothing showed how thick they are.
 };
 
 /// Null where there is none.
@@ -27,6 +28,9 @@ inline const Slab* slab_holding(const Slabs& solid, double depth_mm) {
   const auto slab = std::ranges::upper_bound(solid.slabs, depth_mm, {}, &Slab::high_mm);
   return slab != solid.slabs.end() && slab->low_mm <= depth_mm ? &*slab : nullptr;
 }
+
+/// Whether the least of these gaps between planes can be taken for the step of their slices.
+bool shows_slices(const std::vector<double>& gaps_mm);
 
 /// Whether its closed contours enclose anything.
 bool has_volume(const Structure& structure);

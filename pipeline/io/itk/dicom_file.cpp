@@ -52,7 +52,7 @@ Quantity quantity_in(const Tags& top) {
     const FrameTags tags{top, top.first(tag::shared_groups), top.first(tag::frame_groups)};
     const std::string unit =
         tags.holder(tag::rescale_group, tag::rescale_type).text(tag::rescale_type);
-    const bool is_hounsfield = unit.empty() || unit == "US" || lower_case(unit).starts_with('h');
+    const bool is_hounsfield = unit.empty() || lower_case(unit).starts_with('h');
     return is_hounsfield ? Quantity::hounsfield : Quantity::measured;
   }
   return is_one_of(modality, "MR PT NM US RTDOSE") ? Quantity::signal : Quantity::unknown;

@@ -20,6 +20,19 @@ std::string class_of(const gdcm::File& file) {
                                  : Tags(file.GetHeader()).text(tag::stored_class);
 }
 
+/// As much of a file as can be read, up to `last`.
+gdcm::SmartPointer<gdcm::File> start_of(const fs::path& path, tag::Code last) {
+  constexpr std::size_t kStartBytes = 1 << 16;
+  const auto in = open_unpacked(path, kStartBytes);
+  gdcm::Reader reader;
+  reader.SetStream(*in);
+  try {
+    reader.ReadUpToTag(gdcm::Tag(last));
+  } catch (const gdcm::Exception&) {  // NOLINT(bugprone-empty-catch): what it has read counts.
+  }
+  return &reader.GetFile();
+}
+
 /// Hands the whole of a file to `parse`. GDCM reads a sequence only once it is asked for.
 template <typename Parse>
 auto parse_object(const fs::path& path, const Parse& parse) {
@@ -134,17 +147,13 @@ Affine product_of(const std::vector<Tags>& matrices, const fs::path& path) {
 
 }  // namespace
 
+bool is_foreign(const fs::path& path) {
+  const auto file = start_of(path, tag::manufacturer);
+  return !class_of(*file).empty() && Tags(file->GetDataSet()).text(tag::manufacturer) != "Ninefold";
+}
+
 DicomKind read_kind(const fs::path& path) {
-  constexpr std::size_t kStartBytes = 1 << 16;
-  const auto in = open_unpacked(path, kStartBytes);
-  gdcm::Reader reader;
-  reader.SetStream(*in);
-  try {
-    reader.ReadUpToTag(gdcm::Tag(tag::sop_class));  // What it has read counts even if it fails.
-  } catch (const gdcm::Exception&) {
-    return DicomKind::other;
-  }
-  const std::string kind = class_of(reader.GetFile());
+  const std::string kind = class_of(*start_of(path, tag::sop_class));
   if (kind == kStructureSetClass) {
     return DicomKind::structures;
   }

@@ -20,6 +20,7 @@ inline constexpr std::string_view kDoseClass = "1.2.840.10008.5.1.4.1.1.481.2";
 inline constexpr double kFarthestMm = 1e6;
 
 DicomKind read_kind(const std::filesystem::path& path);
+bool is_foreign(const std::filesystem::path& path);
 StructureSet read_structures(const std::filesystem::path& path);
 Segmentation read_segmentation(const std::filesystem::path& path);
 FrameRegistration read_registration(const std::filesystem::path& path);

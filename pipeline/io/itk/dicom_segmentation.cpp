@@ -144,8 +144,8 @@ Segmentation segmentation_in(const Tags& top, const fs::path& path) {
     tags.own = own;
     read.frames.push_back(segment_frame(tags, path));
   }
-  read.step_mm = std::abs(tags.number(tag::measures_group, tag::slice_spacing,
-                                      tags.number(tag::measures_group, tag::slice_thickness, 0)));
+  read.step_mm = std::abs(tags.number(tag::measures_group, tag::slice_spacing, 0));
+  read.thickness_mm = std::abs(tags.number(tag::measures_group, tag::slice_thickness, 0));
   const std::int64_t area = std::int64_t{read.width} * read.height;
   const std::int64_t frames = std::ssize(read.frames);
   if (area == 0 || read.full == 0 || top.number(tag::frame_count, 1) != double(frames)) {

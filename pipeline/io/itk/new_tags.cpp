@@ -23,7 +23,20 @@ namespace {
 
 const gdcm::Dict& dictionary() { return gdcm::Global::GetInstance().GetDicts().GetPublicDict(); }
 
-gdcm::VR vr_of(tag::Code code) { return dictionary().GetDictEntry(gdcm::Tag(code)).GetVR(); }
+/// Those that GDCM's dictionary is too old for.
+constexpr auto kNewerSequences = std::to_array<std::pair<std::string_view, tag::Code>>(
+    {{"ROIObservationContextCodeSequence", tag::Code(0x3006'004f)},
+     {"RTProtocolCodeSequence", tag::Code(0x3010'005b)},
+     {"TherapeuticRoleCategoryCodeSequence", tag::Code(0x3010'0064)},
+     {"TherapeuticRoleTypeCodeSequence", tag::Code(0x3010'0065)}});
+
+gdcm::VR vr_of(tag::Code code) {
+  if (std::ranges::any_of(kNewerSequences,
+                          [&](const auto& newer) { return newer.second == code; })) {
+    return gdcm::VR::SQ;
+  }
+  return dictionary().GetDictEntry(gdcm::Tag(code)).GetVR();
+}
 
 constexpr std::size_t kDecimalLetters = 16;
 
@@ -105,7 +118,8 @@ std::tm time_now(const std::string& zone) {
 
 tag::Code code_of(std::string_view keyword) {
   static const auto codes = [] {
-    std::unordered_map<std::string_view, tag::Code> all;
+    std::unordered_map<std::string_view, tag::Code> all(kNewerSequences.begin(),
+                                                        kNewerSequences.end());
     for (auto entry = dictionary().Begin(); entry != dictionary().End(); ++entry) {
       all.emplace(entry->second.GetKeyword(), tag::Code(entry->first.GetElementTag()));
     }

@@ -20,7 +20,19 @@ bool is_rigid(const Derivation& derivation) {
   return !derivation.is_warped && matrix_type(derivation.source_from_reference.linear()) == "RIGID";
 }
 
-std::string how_made(const Derivation& derivation) {
+constexpr std::string_view kDeformedBefore = "Deformed before, and moved by Ninefold";
+
+bool was_deformed(const Tags& source) {
+  const std::string said = source.text(tag::series_description);
+  return source.text(code_of("SpatialTransformOfDose")) == "NON_RIGID" ||
+         said.ends_with(kDeformedBefore) || said.ends_with("Ninefold with a warp") ||
+         said.ends_with("Ninefold with an affine transform");
+}
+
+std::string how_made(const Derivation& derivation, const Tags& source) {
+  if (!derivation.is_warped && was_deformed(source)) {
+    return std::string(kDeformedBefore);
+  }
   if (!derivation.is_registered) {
     return "Resampled by Ninefold";
   }
@@ -128,7 +140,11 @@ std::map<double, SourceItems> source_items(const Tags& source) {
 }
 
 /// Nobody has yet seen the new contours, so the old ones' interpreter is left out.
-void add_observations(const SourceItems& source, double number, std::vector<NewTags>& all) {
+void add_observations(const SourceItems& source, double number, const std::vector<Structure>& kept,
+                      std::vector<NewTags>& all) {
+  constexpr std::string_view kCodes =
+      "SegmentedPropertyCategoryCodeSequence AnatomicRegionSequence "
+      "PrimaryAnatomicStructureSequence";
   for (const Tags& old : source.observations.empty() ? std::vector<Tags>(1) : source.observations) {
     NewTags& item = all.emplace_back();
     item.put("ObservationNumber", double(all.size()))
@@ -137,8 +153,21 @@ void add_observations(const SourceItems& source, double number, std::vector<NewT
         .copy_or_blank(old, "RTROIInterpretedType")
         .copy(old,
               "ROIObservationLabel RTROIIdentificationCodeSequence MaterialID "
-              "SegmentedPropertyCategoryCodeSequence ROIPhysicalPropertiesSequence")
-        .copy(source.segment, "SegmentedPropertyCategoryCodeSequence");
+              "ROIPhysicalPropertiesSequence TherapeuticRoleCategoryCodeSequence "
+              "TherapeuticRoleTypeCodeSequence ROIObservationContextCodeSequence")
+        .copy(old, kCodes)
+        .copy(source.segment, kCodes);
+    std::vector<NewTags> related;
+    for (const Tags& other : old.items(code_of("RTRelatedROISequence"))) {
+      if (std::ranges::any_of(kept, [&](const Structure& structure) {
+            return to_number(structure.number) == other.number(tag::referenced_structure, -1);
+          })) {
+        related.emplace_back().copy_all(other);
+      }
+    }
+    if (!related.empty()) {
+      item.put_items("RTRelatedROISequence", related);
+    }
     for (const Tags& code : source.segment.items(code_of("SegmentedPropertyTypeCodeSequence"))) {
       item.put_items("RTROIIdentificationCodeSequence", {NewTags().copy_all(code)});
     }
@@ -161,7 +190,14 @@ NewTags structure_tags(const NewStructureSet& set, const Tags& source, bool has_
         .put("ROIName", set.source.empty() ? structure.name : old.segment.text(tag::segment_label))
         .copy(old.structure, "ROIName")
         .put("ROIGenerationAlgorithm", "AUTOMATIC")
-        .put("ROIGenerationDescription", how_made(set.derivation));
+        .put("ROIGenerationDescription", how_made(set.derivation, source))
+        .copy(old.structure, "DerivationCodeSequence RTProtocolCodeSequence");
+    if (!standing_with(set.derivation, source).joins_patients) {  // Free text may name the other.
+      if (const std::string said = old.segment.text(code_of("SegmentDescription")); !said.empty()) {
+        names.back().put("ROIDescription", said);
+      }
+      names.back().copy(old.structure, "ROIDescription");
+    }
     drawn.emplace_back().put("ReferencedROINumber", number);
     if (structure.colour) {
       drawn.back().put("ROIDisplayColor", *structure.colour);
@@ -174,7 +210,7 @@ NewTags structure_tags(const NewStructureSet& set, const Tags& source, bool has_
     if (!contours.empty()) {
       drawn.back().put_items("ContourSequence", contours);
     }
-    add_observations(old, number, observations);
+    add_observations(old, number, set.structures, observations);
   }
   return NewTags()
       .put_items("StructureSetROISequence", names)
@@ -182,9 +218,28 @@ NewTags structure_tags(const NewStructureSet& set, const Tags& source, bool has_
       .put_items("RTROIObservationsSequence", observations);
 }
 
-/// In as many bits as the source's. Only a difference of doses may be negative.
-void add_dose_values(NewTags& object, std::span<const float> values, const Tags& source) {
-  const bool is_signed = source.text(code_of("DoseType")) == "ERROR";
+/// A reference's own frames are placed in its own words, since programs compare those.
+void add_frames(NewTags& object, const NewDose& dose, const Tags& reference) {
+  add_geometry(object, dose.grid, 0);
+  std::vector<double> offsets_mm = dose.offsets_mm;
+  for (std::int64_t k = std::ssize(offsets_mm); k < dose.grid.size[2]; ++k) {
+    offsets_mm.push_back(double(k) * dose.grid.spacing_mm().z());
+  }
+  object.put("NumberOfFrames", double(offsets_mm.size()))
+      .put("FrameIncrementPointer", std::string_view("\x04\x30\x0c\x00", 4))
+      .put("GridFrameOffsetVector", offsets_mm);
+  if (!dose.offsets_mm.empty() &&
+      reference.numbers(tag::frame_offsets).size() == offsets_mm.size()) {
+    object.copy_or_blank(reference, "SliceThickness")
+        .copy(reference,
+              "ImagePositionPatient ImageOrientationPatient PixelSpacing GridFrameOffsetVector");
+  }
+}
+
+/// In as many bits as the source's. Any negative values are the source's, or a difference's.
+void add_dose_values(NewTags& object, const NewDose& dose, const Tags& source) {
+  const std::span<const float> values = dose.values;
+  const bool is_signed = dose.has_negatives || source.text(code_of("DoseType")) == "ERROR";
   const int bits = source.count(tag::bits_allocated) > 16 ? 32 : 16;
   const auto [least, most] = std::ranges::minmax(values);
   const double reach = std::max(is_signed ? -least : 0, most);
@@ -212,7 +267,7 @@ std::string structure_set_bytes(const NewStructureSet& set) {
   const auto file = set.source.empty() ? std::nullopt : std::optional(SourceHeader(set.source));
   const Tags source = file ? file->tags() : Tags();
   const Standing standing = standing_with(set.derivation, source);
-  const std::string how = how_made(set.derivation);
+  const std::string how = how_made(set.derivation, source);
   NewTags object = therapy_object(kStructureSetClass, "RTSTRUCT", reference.tags(),
                                   flagged_description(standing, how));
   const Tags own = object.view();
@@ -245,19 +300,15 @@ std::string dose_bytes(const NewDose& dose) {
   const SourceHeader file(derivation.source->instances.front().file);
   const Tags source = file.tags();
   const std::string description =
-      flagged_description(standing_with(derivation, source), how_made(derivation));
+      flagged_description(standing_with(derivation, source), how_made(derivation, source));
   NewTags object = therapy_object(kDoseClass, "RTDOSE", reference.tags(), description);
-  add_geometry(object, dose.grid, 0);
-  std::vector<double> offsets_mm(dose.grid.size[2]);
-  for (std::size_t k = 0; k < offsets_mm.size(); ++k) {
-    offsets_mm[k] = double(k) * dose.grid.spacing_mm().z();
-  }
-  object.put("DoseComment", description)
-      .put("NumberOfFrames", double(offsets_mm.size()))
-      .put("FrameIncrementPointer", std::string_view("\x04\x30\x0c\x00", 4))
-      .put("GridFrameOffsetVector", offsets_mm);
-  if (derivation.is_registered) {
-    object.put("SpatialTransformOfDose", is_rigid(derivation) ? "RIGID" : "NON_RIGID")
+  add_frames(object, dose, reference.tags());
+  object.put("DoseComment", description);
+  if (derivation.is_registered ||
+      is_one_of(source.text(code_of("SpatialTransformOfDose")), "RIGID NON_RIGID")) {
+    object
+        .put("SpatialTransformOfDose",
+             is_rigid(derivation) && !was_deformed(source) ? "RIGID" : "NON_RIGID")
         .put_items("ReferencedSpatialRegistrationSequence", {});
   }
   NewTags meaning;
@@ -265,7 +316,7 @@ std::string dose_bytes(const NewDose& dose) {
                "DoseUnits DoseType DoseSummationType TissueHeterogeneityCorrection "
                "ReferencedRTPlanSequence ReferencedTreatmentRecordSequence");
   add_in_one_alphabet(object, meaning, source.text(tag::character_set));
-  add_dose_values(object, dose.values, source);
+  add_dose_values(object, dose, source);
   return object.file_bytes(kTherapySyntax);
 }
 

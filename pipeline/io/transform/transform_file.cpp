@@ -252,6 +252,7 @@ void write_transform(std::string_view name, const Affine& moving_from_fixed,
     }
   } else if (format == dicom) {
     require_two_series(images, path);
+    protect_dicom(path);
     write_file(path,
                itk_module().registration_bytes(
                    *images.fixed_dicom, *images.moving_dicom, moving_from_fixed.inverse(),

@@ -77,8 +77,13 @@ def test_the_way_back_takes_the_stored_inverse_or_else_solves_for_it(ninefold, b
     stored = back("-t", "out", "--inverse")
     linear = "--inverse-transform", "out/transform.tfm"
     assert_allclose(stored, back(*linear, "-t", "out/inverse_warp.nii.gz"), atol=0.01)
+    folding = result | {"warp": result["warp"] | {"min_jacobian": -0.1}}
+    Path("out/result.json").write_text(json.dumps(folding))
+    solved = back("-t", "out", "--inverse")
+    assert 0 < np.abs(solved - stored).mean() < 0.2
+    Path("out/result.json").write_text(json.dumps(result))
     Path("out/inverse_warp.nii.gz").unlink()
-    assert 0 < np.abs(back("-t", "out", "--inverse") - stored).mean() < 0.2
+    assert_array_equal(back("-t", "out", "--inverse"), solved)
 
 
 def test_the_linear_part_never_passes_for_the_whole(ninefold, refused, bent, result):
