@@ -139,6 +139,9 @@ cohort::Request read_request(const cohort::Row& row, const Arguments& arguments)
   if (!has_warp && holds("jacobian")) {
     throw InputError("--outputs jacobian has no effect without --warp. Leave it out.");
   }
+  if (arguments.has("title") && !holds("report")) {
+    throw InputError("--title has no effect without a report among --outputs. Leave it out.");
+  }
   return request;
 }
 

@@ -3,6 +3,7 @@
 #include "apps/python/bindings.h"
 #include "ninefold/error.h"
 #include "pipeline/io/base/output_file.h"
+#include "pipeline/io/transform/result_file.h"
 #include "pipeline/io/transform/transform_file.h"
 #include "transforms/halfway.h"
 
@@ -49,7 +50,7 @@ nb::tuple load_transform(const Path& name, const End& fixed, const End& moving) 
 }
 
 void save_transform(const Path& name, const FoundMatrix& found, const End& fixed, const End& moving,
-                    std::vector<Path> inputs) {
+                    std::vector<Path> inputs, bool is_linear_part) {
   const Link link = to_link(found, "the transform");
   io::ImagePair images = pair_of(fixed, moving, inputs);
   if (fixed && std::holds_alternative<Placement>(*fixed)) {
@@ -60,7 +61,8 @@ void save_transform(const Path& name, const FoundMatrix& found, const End& fixed
   }
   images.standing = link.found.standing;
   io::check_outputs(std::array{io::transform_path(name.string())}, inputs);
-  io::write_transform(name.string(), link.matrix.value(), images);
+  const auto write = is_linear_part ? io::write_linear_part : io::write_transform;
+  write(name.string(), link.matrix.value(), images, nullptr);
 }
 
 /// The series at `path`, if it is still there and on that grid.
@@ -153,6 +155,11 @@ void bind_transforms(nb::module_& module) {
   });
   module.def("halfway", [](const Rows& matrix) {
     return to_rows(halfway(to_affine(matrix, "the transform")));
+  });
+  module.def("notes_on_part", [](const Path& name) {
+    return io::is_linear_part(name.string())
+               ? std::vector{file_note("linear_part", io::transform_path(name.string()))}
+               : std::vector<Note>();
   });
   module.def("load_transform", load_transform);
   module.def("save_transform", save_transform, WithoutGil());

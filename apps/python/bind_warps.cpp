@@ -5,6 +5,7 @@
 #include "apps/python/bindings.h"
 #include "ninefold/error.h"
 #include "pipeline/io/base/output_file.h"
+#include "pipeline/io/transform/field_file.h"
 #include "pipeline/resample/jacobian.h"
 #include "transforms/narrow.h"
 
@@ -82,13 +83,22 @@ Mapping mapping_from(const MappingParts& parts) {
   return whole;
 }
 
-std::pair<Mapping, std::vector<Note>> load_mapping(const Path& name, const End& fixed,
-                                                   const End& moving) {
+using MaybeGrid = std::optional<std::pair<Size3, Rows>>;
+
+/// With the grids at which it and its inverse start.
+std::tuple<Mapping, std::vector<Note>, MaybeGrid, MaybeGrid> load_mapping(const Path& name,
+                                                                          const End& fixed,
+                                                                          const End& moving) {
   require_ends(name, fixed, moving);
   Inputs inputs;
   std::vector<Path> files;
-  Mapping mapping = inputs.mapping(name.string(), pair_of(fixed, moving, files)).mapping();
-  return {std::move(mapping), inputs.warnings()};
+  const io::TransformFile file = inputs.mapping(name.string(), pair_of(fixed, moving, files));
+  const auto start = [&](bool inverse) {
+    const auto grid = io::starting_grid(name.string(), file, inverse);
+    return grid ? MaybeGrid(std::in_place, grid->size, to_rows(grid->world_from_index))
+                : std::nullopt;
+  };
+  return {file.mapping(), inputs.warnings(), start(false), start(true)};
 }
 
 io::ImageHeader nodes_for(const Mapping& mapping, const End& fixed) {

@@ -12,8 +12,9 @@ io::ImagePair pair_of(const std::optional<Grid>& fixed, const std::optional<Grid
   return {fixed ? checked(*fixed) : fixed, moving ? checked(*moving) : moving, {}, {}};
 }
 
-Grid grid_for(const Mapping& mapping, const io::ImagePair& images, const std::string& name) {
-  const auto grid = images.fixed ? images.fixed : mapping.own_grid();
+Grid grid_for(const std::optional<Grid>& own, const io::ImagePair& images,
+              const std::string& name) {
+  const auto grid = images.fixed ? images.fixed : own;
   if (!grid) {
     throw InputError(name + ": a field needs a grid, and this transform has none. Give `fixed`");
   }
@@ -52,8 +53,8 @@ void write_transform(const std::string& name, const Affine& moving_from_fixed,
 Warp read_warp(const std::string& name, const std::optional<Grid>& fixed,
                const std::optional<Grid>& moving) {
   const io::ImagePair images = pair_of(fixed, moving);
-  const Mapping mapping = io::read_mapping(name, images).mapping();
-  return mapping.warp_on(grid_for(mapping, images, name));
+  const io::TransformFile file = io::read_mapping(name, images);
+  return file.mapping().warp_on(grid_for(io::starting_grid(name, file, false), images, name));
 }
 
 void write_warp(const std::string& name, const TransformChain& moving_from_fixed,
@@ -61,7 +62,9 @@ void write_warp(const std::string& name, const TransformChain& moving_from_fixed
   const io::ImagePair images = pair_of(fixed, moving);
   const Mapping mapping = mapping_of(moving_from_fixed);
   io::ImageHeader nodes;
-  nodes.grid = grid_for(mapping, images, name);
+  const bool starts_with_field =
+      !mapping.is_linear() && std::holds_alternative<Warp>(moving_from_fixed.front());
+  nodes.grid = grid_for(starts_with_field ? mapping.own_grid() : std::nullopt, images, name);
   io::write_field(name, mapping, images, as_all_tools_place(nodes));
 }
 

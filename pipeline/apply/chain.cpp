@@ -137,18 +137,16 @@ FramePoses product(const FramePoses& outer, const FramePoses& inner) {
   return poses;
 }
 
-/// Of each matrix that was found with a warp, and has no field beside it in the chain.
+/// Of each matrix that was found with a warp, unless a field stands where that warp belongs: before
+/// it, or after its inverse.
 void warn_of_lost_warps(const std::vector<Link>& links, Inputs& inputs) {
-  const auto is_field = [](const Link& link) { return link.warp || io::names_field(link.name); };
-  for (auto link = links.begin(); link != links.end(); ++link) {
-    const bool is_matrix_file =
-        !link->matrix && !link->name.empty() && !io::names_result(link->name);
-    const std::filesystem::path path = io::transform_path(link->name);
-    if (is_matrix_file &&
-        std::none_of(link - (link == links.begin() ? 0 : 1),
-                     link + std::min<std::ptrdiff_t>(2, links.end() - link), is_field) &&
-        io::recorded_with(path).value_or(io::Recorded()).has_warp) {
-      inputs.warn(file_note("linear_part", path));
+  const auto is_field = [&](std::ptrdiff_t at) {
+    return at >= 0 && at < std::ssize(links) && (links[at].warp || io::names_field(links[at].name));
+  };
+  for (std::ptrdiff_t at = 0; at < std::ssize(links); ++at) {
+    const Link& link = links[at];
+    if (!is_field(link.inverse ? at + 1 : at - 1) && io::is_linear_part(link.name)) {
+      inputs.warn(file_note("linear_part", io::transform_path(link.name)));
     }
   }
 }

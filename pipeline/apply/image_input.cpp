@@ -7,19 +7,18 @@
 namespace ninefold {
 namespace {
 
-const io::StoredImage& checked_memory(const ImageFile& image) {
+void check_memory(const ImageFile& image) {
   if (image.read.series || image.read.spacing_mm) {
     throw InputError(formatted("{0}series and {0}spacing are for files. Leave them out",
                                image.read.option_prefix));
   }
-  return *image.memory;
 }
 
 }  // namespace
 
 OpenedInput::OpenedInput(const ImageFile& image) : image_(image) {
   if (image.memory) {
-    checked_memory(image);
+    check_memory(image);
   } else {
     file_.emplace(image.path, image.read);
   }
@@ -29,7 +28,16 @@ const io::ImageHeader& OpenedInput::header() const {
   return file_ ? file_->header() : image_.memory->header;
 }
 
-io::StoredImage OpenedInput::read() const { return file_ ? file_->read() : *image_.memory; }
+io::StoredImage OpenedInput::read() const {
+  if (file_) {
+    return file_->read();
+  }
+  io::StoredImage image = *image_.memory;
+  if (image_.order != io::Order::first_fastest) {
+    image.voxels = io::gather(io::array_of(image.voxels, image.header.grid.size, image_.order));
+  }
+  return image;
+}
 
 io::StoredImage OpenedInput::read_on(const Grid& canvas, const io::Identity& scan) const {
   if (!io::is_structure(header())) {
@@ -45,11 +53,11 @@ io::FrameSource OpenedInput::frames() const {
   if (image_.frames) {
     return image_.frames;
   }
-  return file_ ? file_->frames() : io::frames_of(*image_.memory);
+  return file_ ? file_->frames() : io::frames_of(read());
 }
 
 io::LoadedImage read_frame(const ImageFile& image) {
-  return image.memory ? io::copy_image(checked_memory(image), image.path, image.read)
+  return image.memory ? io::copy_image(OpenedInput(image).read(), image.path, image.read)
                       : io::read_image(image.path, image.read);
 }
 

@@ -14,7 +14,7 @@ struct ImageFile {
   io::ReadOptions read;
   std::optional<io::StoredImage> memory = {};
   io::FrameSource frames = {};  ///< For a series, in place of the voxels of `memory`.
-  /// Only `apply` takes one frame in memory in the other order, and only to resample it.
+  /// Of one frame in `memory`. OpenedInput always gives the voxels with the first index fastest.
   io::Order order = io::Order::first_fastest;
 };
 

@@ -313,13 +313,13 @@ Voxels Resampler::moved(const Voxels& stored, const Move& move, double fill) con
   return out;
 }
 
-Voxels Resampler::in_own_type(const Voxels& values) const {
-  if (values.type() == header_.type) {
+Voxels in_type(const Voxels& values, VoxelType type) {
+  if (values.type() == type) {
     return values;
   }
-  Voxels own(header_.type, values.count());
-  io::convert(values, {}, own);
-  return own;
+  Voxels converted(type, values.count());
+  io::convert(values, {}, converted);
+  return converted;
 }
 
 Voxels Resampler::in_pieces(const io::StridedArray& stored, std::span<const Piece> pieces,
@@ -336,7 +336,7 @@ Voxels Resampler::in_pieces(const io::StridedArray& stored, std::span<const Piec
       io::convert(own.slice(0, 1), image_.rescale, one);
       piece.result.fill(one, whole.to.size, out);
     } else {
-      piece.result.put(in_own_type(moved(own, move, fill)), whole.to.size, out);
+      piece.result.put(in_type(moved(own, move, fill), header_.type), whole.to.size, out);
     }
   };
   // Progress is told on the calling thread alone. Few pieces may be large, and tell their own.
@@ -393,7 +393,8 @@ io::FrameSource Resampler::frames(const Monitor& monitor) const {
         made.push_back(stored_(first + std::ssize(made)));
       }
       const auto make = [&](std::int64_t i, const Monitor& told) {
-        made[i] = in_own_type(resampled(made[i], poses_.of(first + i), ticker(first + i, told)));
+        made[i] = in_type(resampled(made[i], poses_.of(first + i), ticker(first + i, told)),
+                          header_.type);
       };
       if (made.size() == 1) {
         make(0, monitor);
@@ -410,7 +411,7 @@ io::FrameSource Resampler::frames(const Monitor& monitor) const {
 
 io::StoredImage Resampler::whole(const Monitor& monitor) const {
   if (header_.frames == 1) {
-    return {.header = header_, .voxels = in_own_type(frame(0, monitor))};
+    return {.header = header_, .voxels = in_type(frame(0, monitor), header_.type)};
   }
   const std::int64_t count = header_.grid.voxel_count();
   const Voxels voxels(header_.type, count * header_.frames);

@@ -90,7 +90,6 @@ class Resampler {
                                             double fill) const;
   [[nodiscard]] io::Voxels in_pieces(const io::StridedArray& stored, std::span<const Piece> pieces,
                                      const Move& whole, double fill) const;
-  [[nodiscard]] io::Voxels in_own_type(const io::Voxels& values) const;
 
   Backend* backend_;
   io::ImageHeader image_;
@@ -102,5 +101,8 @@ class Resampler {
   bool holds_labels_;
   std::vector<std::uint8_t> still_cover_;  ///< Under a warp, for frames with a margin.
 };
+
+/// The same voxels if they are of that type, and otherwise a converted copy.
+io::Voxels in_type(const io::Voxels& values, io::VoxelType type);
 
 }  // namespace ninefold

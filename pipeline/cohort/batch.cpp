@@ -51,8 +51,15 @@ std::pair<Outcome, std::optional<FinishedJob>> finish_row(const Batch& batch, co
       jobs::clear_after_kill(folder.path());
       run.cells = kept_cells(request, folder);
     } else {
-      jobs::JobFrame frame(*row.kind().job, {{}, folder.path(), request.files}, runner.devices(),
-                           monitor);
+      const jobs::JobKind& kind = *row.kind().job;
+      jobs::Outputs outputs{{}, folder.path(), request.files};
+      if (is_same) {  // Its JSON vouches for both the files that stay and the new ones.
+        outputs.kept = folder.record().fingerprints;
+        if (folder.record().files.contains(kind.record())) {
+          outputs.row_files->insert(kind.record());
+        }
+      }
+      jobs::JobFrame frame(kind, outputs, runner.devices(), monitor);
       run = request.run(frame, runner, &folder);
       wanted.summary = run.cells;
       run.cells = folder.commit(frame, wanted, is_same);

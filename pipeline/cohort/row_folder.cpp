@@ -30,14 +30,20 @@ fs::path RowFolder::kept(std::string_view ending) const {
   return beside_records(*batch_, path_.filename().string(), ending);
 }
 
-std::vector<std::string> RowFolder::outputs() const {
+std::vector<std::string> RowFolder::outputs(const std::set<std::string>& wanted) const {
+  const auto is_ours = [&](const std::string& name) {
+    const jobs::OutputKind* output = kind_->job->output_of(name);
+    return output != nullptr &&
+           ((output->choice != jobs::OutputKind::warp && output->kind != "jacobian") ||
+            record_.files.contains(name) || wanted.contains(name));
+  };
   std::vector<std::string> names;
   std::error_code absent;
   for (const auto& entry : fs::recursive_directory_iterator(
            path_, fs::directory_options::skip_permission_denied, absent)) {
     if (const std::string name = entry.path().lexically_relative(path_).string();
-        kind_->job->output_of(name) != nullptr && name.find("/.") == std::string::npos &&
-        entry.is_regular_file() && entry.file_size() > 0) {
+        is_ours(name) && name.find("/.") == std::string::npos && entry.is_regular_file() &&
+        entry.file_size() > 0) {
       names.push_back(name);
     }
   }
@@ -98,7 +104,8 @@ Cells RowFolder::commit(jobs::JobFrame& frame, RowRecord record, bool stay) cons
   io::OutputSet& files = *frame.files();
   std::vector<std::string> ours;
   std::vector<std::string> others;
-  std::ranges::partition_copy(outputs(), std::back_inserter(ours), std::back_inserter(others),
+  std::ranges::partition_copy(outputs(record.files), std::back_inserter(ours),
+                              std::back_inserter(others),
                               [&](const std::string& file) { return is_recorded(file); });
   if (const fs::path aside = jobs::set_aside(path_, others, path_ / "replaced", files);
       !aside.empty()) {

@@ -37,7 +37,9 @@ class RowFolder {
   void retire() const;
 
  private:
-  [[nodiscard]] std::vector<std::string> outputs() const;
+  /// The files there under our names. Those of a warp count only if they are recorded or `wanted`,
+  /// since people keep other programs' warps beside a linear result.
+  [[nodiscard]] std::vector<std::string> outputs(const std::set<std::string>& wanted = {}) const;
   [[nodiscard]] bool is_recorded(const std::string& file) const;
   [[nodiscard]] std::optional<std::string> older_method() const;
   void forget(io::OutputSet& files) const;

@@ -10,6 +10,7 @@
 #include <thread>
 #include <utility>
 
+#include "kernels/gpu_memory.h"
 #include "ninefold/error.h"
 
 namespace ninefold {
@@ -34,9 +35,9 @@ struct Devices::Pool {
 };
 
 Devices::Pool::Opened Devices::Pool::open_all(const Device& device, Gpus gpus, bool is_too_small) {
-  if (is_too_small) {
+  if (is_too_small && is_built_with_cuda()) {
     return {{open_backend({Device::Kind::cpu, 0, device.threads})},
-            "; no GPU: the job is too small to need one"};
+            "; no GPU: none was looked for, since the job is too small to need one"};
   }
   const auto [first, problem] = choose_backend(device);
   Opened opened{{first}, problem.empty() ? "" : "; no GPU: " + problem};

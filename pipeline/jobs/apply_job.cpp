@@ -169,13 +169,7 @@ io::StoredImage drawn_structure(const ApplyJob& job, const OpenedInput& structur
   header.annotations.orientation_is_guess = is_orientation_guessed(target);
   header.type = job.resampling.type.value_or(structure.header().type);
   const Grid canvas = canvas_for(structure.header(), target.grid, moving_from_fixed);
-  const io::Voxels drawn = structure.read_on(canvas, target.dicom).voxels;
-  if (header.type == drawn.type()) {
-    return {header, drawn};
-  }
-  const io::Voxels converted(header.type, drawn.count());
-  io::convert(drawn, {}, converted);
-  return {header, converted};
+  return {header, in_type(structure.read_on(canvas, target.dicom).voxels, header.type)};
 }
 
 /// The image's gradients, turned as its anatomy is.
@@ -280,6 +274,8 @@ std::optional<io::StoredImage> apply_to_image(const ApplyJob& job,
   io::FrameSource frames;
   if (streams) {
     frames = io::read_ahead(opened.frames(), header);
+  } else if (job.input.order != io::Order::first_fastest) {  // The resampler takes either order.
+    frames = io::frames_of(job.input.memory.value());
   } else {
     const io::StoredImage image =
         opened.read_on(canvas_for(header, target.grid, middle_pose), target.dicom);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/io/base/refuse.h"
+#include "pipeline/io/transform/field_file.h"
 #include "pipeline/io/transform/frame_transforms.h"
 #include "pipeline/jobs/dicom_steps.h"
 #include "pipeline/jobs/output_folder.h"
@@ -41,14 +42,30 @@ void refuse_two_meanings(const ConvertJob& job, io::TransformFormat format) {
   }
 }
 
-/// The grid of a field that is written: that of the image where the chain starts, or else of the
-/// one that is given, or else the field's own.
+/// That of the link which acts first.
+Grid first_grid(const Chain& chain, Inputs& inputs) {
+  std::vector<Link> links = chain.links;
+  std::erase_if(links, [](const Link& link) { return io::is_identity(link.name); });
+  const Link& link = chain.inverse ? links.back() : links.front();
+  const io::TransformFile file = inputs.mapping(link.name, inputs.grids(chain.originals));
+  const auto grid = io::starting_grid(link.name, file, link.inverse != chain.inverse);
+  if (!grid) {
+    io::refuse(io::transform_path(link.name),
+               "a field needs a grid, and the chain starts with this matrix or spline, which has "
+               "none. Name the image there with --{}",
+               chain.inverse ? "moving" : "fixed");
+  }
+  return *grid;
+}
+
+/// The grid of a field that is written: that of the image where the chain starts, or else the
+/// first link's own. For a linear chain, the other image will do.
 std::optional<io::ImageHeader> nodes_of(const Chain& chain, const Mapping& whole, Inputs& inputs) {
   const auto& [fixed, moving] = chain.originals;
-  if (const auto& image = chain.inverse && moving ? moving : fixed) {
+  if (const auto& image = chain.inverse && (moving || !whole.is_linear()) ? moving : fixed) {
     return as_all_tools_place(inputs.header(*image));
   }
-  const auto grid = whole.is_linear() ? ends_of(chain, inputs).fixed : whole.own_grid();
+  const auto grid = whole.is_linear() ? ends_of(chain, inputs).fixed : first_grid(chain, inputs);
   if (!grid) {
     return std::nullopt;
   }

@@ -36,11 +36,11 @@ Note shared_frame(const Result& result) {
 }
 
 io::Standing recorded_standing(const std::filesystem::path& transform) {
-  const auto recorded = io::recorded_with(transform);
+  const auto recorded = io::recorded_verdict(transform);
   if (!recorded) {
     return {};
   }
-  const auto* word = std::ranges::find(report::kVerdictNames, recorded->verdict);
+  const auto* word = std::ranges::find(report::kVerdictNames, *recorded);
   return {.verdict = word == report::kVerdictNames.end()
                          ? Verdict::ambiguous
                          : static_cast<Verdict>(word - report::kVerdictNames.begin())};

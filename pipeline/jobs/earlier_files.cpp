@@ -102,7 +102,8 @@ EarlierFiles earlier_files(const JobKind& kind, const fs::path& folder,
       vouched.insert(entry);
       const OutputKind* output = kind.output_of(entry.first);
       if (output != nullptr &&
-          (output->file.ends_with('/') || output->choice == OutputKind::warp)) {
+          (output->file.ends_with('/') || output->choice == OutputKind::warp ||
+           (!names.contains(entry.first) && io::matches(entry.second, folder / entry.first)))) {
         names.insert(entry.first);
       }
     }

@@ -32,8 +32,8 @@ struct EarlierFiles {
   std::vector<std::string> unproven;
 };
 
-/// Those of `names` that `folder` holds, and those that an earlier run put in its subfolders or
-/// wrote for a warp.
+/// Those of `names` that `folder` holds, those that an earlier run put in its subfolders or wrote
+/// for a warp, and any other that it left and that is unchanged.
 /// Throws InputError for one that is neither kind.
 EarlierFiles earlier_files(const JobKind& kind, const std::filesystem::path& folder,
                            std::set<std::string> names);

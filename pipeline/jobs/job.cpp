@@ -119,6 +119,7 @@ std::string JobFrame::write_json(std::string json) {
   }
   if (names_.contains(kind_->record())) {
     Fingerprints written = fingerprints();
+    written.insert(outputs_.kept.begin(), outputs_.kept.end());
     std::erase_if(written, [](const auto& entry) { return entry.second.empty(); });
     json = with_fingerprints(json, written, kind_->record());
   }

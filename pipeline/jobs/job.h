@@ -24,6 +24,7 @@ struct Outputs {
   /// In their place, for a batch, which also answers for what the folder already holds.
   std::optional<std::set<std::string>> row_files = {};
   std::set<std::string> more_files = {};  ///< Beside the usual ones.
+  Fingerprints kept = {};  ///< Of the files that a row keeps from the same run, made earlier.
 };
 
 /// What every job runs in: its device, its clock, and its outputs, which appear together in

@@ -10,8 +10,8 @@ find_file(NINEFOLD_FONT DejaVuSans.ttf REQUIRED
 add_part(ninefold_report *.cpp)
 target_link_libraries(ninefold_report
   PUBLIC ninefold_pipeline
-  PRIVATE ninefold_io_common Boost::headers Freetype::Freetype PNG::PNG libjpeg-turbo::turbojpeg nlohmann_json::nlohmann_json
-          simdutf::simdutf TBB::tbb)
+  PRIVATE ninefold_io_common ninefold_kernels Boost::headers Freetype::Freetype PNG::PNG
+          libjpeg-turbo::turbojpeg nlohmann_json::nlohmann_json simdutf::simdutf TBB::tbb)
 
 # Defines a function of html.h, which returns the remaining arguments' files.
 function(embed name)

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
 import ninefold as nf
-from ninefold.nipype import Register
+from ninefold.nipype import Apply, Register
 
 RAS = np.array([[0, -2.0, 0, 15], [2.5, 0, 0, -20], [0, 0, 3, -18], [0, 0, 0, 1]])
 NOISE = np.random.default_rng(0).normal(size=(17, 15, 13, 3))
@@ -145,5 +145,28 @@ def test_nipype_hands_on_both_parts(bent, warped):
         voxels(outputs.out_inverse_warp_file), voxels(folder / "inverse_warp.nii.gz")
     )
     assert_array_equal(voxels(outputs.out_jacobian_file), result.jacobian().array)
+    assert outputs.out_transforms == [outputs.out_warp_file, outputs.out_itk_file]
+    for chain in outputs.out_transforms, folder:
+        moved = Apply(transform=chain, **scans).run().outputs.out_file
+        assert_allclose(voxels(moved), voxels(outputs.out_file), atol=1)
     with pytest.raises(nf.InputError, match="without warp"):
         Register(out_warp_file="w.nii", **scans).run()
+
+
+def test_an_inverse_lies_on_the_moving_scan_or_asks_for_a_grid(bent, warp, warped):
+    result, folder = warped
+    for whole in result.transform @ result.warp, nf.Warp.load(folder):
+        pickle.loads(pickle.dumps(whole)).inverse().save("back.nii")
+        assert_allclose(nb.load("back.nii").affine, nb.load(bent.moving).affine, atol=1e-3)
+    with pytest.raises(nf.InputError, match="no grid of its own"):
+        (LINEAR @ warp).inverse().save("back.nii")
+
+
+def test_a_saved_linear_part_says_so(bent, warped):
+    warped[0].transform.save("part.tfm")
+    assert_allclose(nf.Transform.from_simpleitk(sitk.ReadTransform("part.tfm")), warped[0].matrix)
+    for load in nf.Transform.load, nf.Warp.load:
+        with pytest.warns(UserWarning, match="only the linear part"):
+            load("part.tfm")
+    with pytest.raises(nf.InputError, match="warp=False"):
+        nf.register(*bent, warp=False, warp_along="j")

@@ -107,3 +107,16 @@ def test_python_nipype_and_cpp_write_what_the_command_does(ninefold, program):
     assert pydicom.dcmread("cpp.dcm").SeriesDescription.startswith("AMBIGUOUS: ")
     package.apply(dose("rd.dcm", PLAN), "day", package.Transform(), output="python.dcm")
     assert pydicom.dcmread("python.dcm").Modality == "RTDOSE"
+
+
+def test_labels_in_either_order_give_one_structure_set():
+    series("day", PLAN)
+    grid = package.apply("day", "day")
+    labels = np.zeros(grid.array.shape, "u1")
+    labels[3:9, 5:8, 2:6] = 1
+
+    def outlines(order):
+        package.apply((labels.copy(order), grid.affine), "day", output=f"{order}.dcm")
+        return [item.ContourData for item in contours_in(f"{order}.dcm")["Label 1"]]
+
+    assert outlines("C") == outlines("F") != []

@@ -6,20 +6,19 @@ from typing import Any
 from nipype.interfaces.base import (
     BaseInterfaceInputSpec,
     File,
-    InputMultiObject,
     TraitedSpec,
     traits,
 )
 
 import ninefold
-from ninefold._nipype_base import ScanInterface, scan_trait
+from ninefold._nipype_base import ScanInterface, chain_trait, scan_trait
 
 
 class ApplyInputSpec(BaseInterfaceInputSpec):
     in_file = scan_trait(mandatory=True, desc="an image, a structure set, segments or a dose")
     structure = traits.Str(desc="which structure or segment of in_file")
     reference = scan_trait(mandatory=True, desc="the scan to move it onto")
-    transform = InputMultiObject(File(exists=True), desc="a transform, or a chain of them")
+    transform = chain_trait("a transform, or a chain of them")
     out_file = File("moved.nii.gz", usedefault=True, hash_files=False, desc=".dcm for contours")
     options = traits.Dict(traits.Str, usedefault=True, desc="more keywords of ninefold.apply")
 

@@ -29,6 +29,11 @@ def scans_trait(desc: str) -> Any:
     return InputMultiObject(scan_trait(), mandatory=True, is_scan=True, desc=desc)
 
 
+def chain_trait(desc: str) -> Any:
+    """Files, or the folders of results."""
+    return InputMultiObject(scan_trait(), is_scan=True, desc=desc)
+
+
 class JudgedInputSpec(BaseInterfaceInputSpec):
     fail_on = traits.Enum(*_FAILING, usedefault=True, desc="the best verdict that fails the node")
     use_gpu = traits.Bool(nohash=True, desc="run on the GPU, which MultiProc then rations")

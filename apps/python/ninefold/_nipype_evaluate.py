@@ -6,17 +6,16 @@ from typing import Any
 from nipype.interfaces.base import (
     BaseInterfaceInputSpec,
     File,
-    InputMultiObject,
     TraitedSpec,
     traits,
 )
 
 import ninefold
-from ninefold._nipype_base import ScanInterface, scan_trait
+from ninefold._nipype_base import ScanInterface, chain_trait, scan_trait
 
 
 class EvaluateInputSpec(BaseInterfaceInputSpec):
-    transform = InputMultiObject(File(exists=True), desc="a transform, or a chain of them")
+    transform = chain_trait("a transform, or a chain of them")
     fixed_points = File(exists=True, desc="landmarks in the fixed scan, as CSV")
     moving_points = File(exists=True, desc="the same in the moving scan")
     points_space = traits.Enum("lps", "ras", desc="the space of both tables")
@@ -24,7 +23,7 @@ class EvaluateInputSpec(BaseInterfaceInputSpec):
     moving_labels = scan_trait(desc="the same of the moving scan")
     fixed_structure = traits.Str(requires=["fixed_labels"], desc="which structure of an RTSTRUCT")
     moving_structure = traits.Str(requires=["moving_labels"], desc="which structure of an RTSTRUCT")
-    reverse = InputMultiObject(File(exists=True), desc="from registering the other way round")
+    reverse = chain_trait("from registering the other way round")
     fixed = scan_trait(desc="the fixed scan")
     moving = scan_trait(desc="the moving scan")
     out_json_file = File("evaluation.json", usedefault=True, hash_files=False, desc="the measures")

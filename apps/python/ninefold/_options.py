@@ -154,6 +154,8 @@ def _with_type(options: Mapping[str, Any]) -> dict[str, Any]:
 def words_for(options: Mapping[str, Any], *commands: str) -> list[str]:
     rows = rows_of(*commands)
     _require_known(options, dict.fromkeys(map(keyword_of, rows)))
+    if options.get("warp_along") and options.get("warp") is not None and not options["warp"]:
+        raise _core.InputError("warp_along cannot go with warp=False. Leave one of them out")
     words = []
     for name, value in _with_type(options).items():
         if value is None or rows.get(name):

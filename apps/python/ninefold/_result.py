@@ -30,7 +30,7 @@ class Rival(_Pose):
 
     @property
     def transform(self) -> Transform:
-        return Transform._between(self.matrix, self._ends)
+        return Transform._between(self.matrix, self._ends._replace(is_linear_part=self._has_warp))
 
 
 class Scans(NamedTuple):
@@ -112,7 +112,7 @@ class Result:
         if self._has_warp and self._warp is None:
             if self._scans is None:
                 raise _core.InputError(
-                    "this result does not hold its warp. ninefold.Warp.load reads its folder"
+                    "this result does not hold its warp. Give its folder in place of the result"
                 )
             found = self._scans.found
             self._warp = Warp._of(found.warp(self._scans.engine), Ends(files=found.files()))

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from ninefold import _core
 from ninefold._arrays import flipped, frozen, is_array, matrix_of, numbers
 from ninefold._images import take
-from ninefold._messages import errors_in_python
+from ninefold._messages import errors_in_python, warn
 from ninefold._types import AntsTransform, Array, DLPackArray, FilePath, Image, ItkTransform, Matrix
 
 Space: TypeAlias = Literal["lps", "ras"]
@@ -48,6 +48,7 @@ class Ends(NamedTuple):
     moving: "_core._Placement | None" = None
     files: Sequence[str] = ()  # Theirs, which no transform may replace.
     origin: Origin = Origin()
+    is_linear_part: bool = False  # Of a warp, which a saved file then says.
 
 
 def _is_ras(space: Space) -> bool:
@@ -137,7 +138,7 @@ class Transform:
 
     def inverse(self) -> "Transform":
         """With the fixed and the moving scan exchanged."""
-        fixed, moving, files, origin = self._ends
+        fixed, moving, files, origin, _ = self._ends
         swapped = origin._replace(fixed=origin.moving, moving=origin.fixed)
         return self._between(np.linalg.inv(self._lps), Ends(moving, fixed, files, swapped))
 
@@ -160,6 +161,8 @@ class Transform:
             rows, origin, *ends = _core.load_transform(
                 os.fspath(name), _end(fixed, "fixed"), _end(moving, "moving")
             )
+            notes = _core.notes_on_part(os.fspath(name))
+        warn(notes, [])
         files = [end[2] for end in ends if end]
         return cls._between(rows, Ends(ends[0], ends[1], files, Origin(*origin)))
 
@@ -175,6 +178,7 @@ class Transform:
                 _end(fixed, "fixed") or self._ends.fixed,
                 _end(moving, "moving") or self._ends.moving,
                 self._ends.files,
+                self._ends.is_linear_part,
             )
 
     @classmethod

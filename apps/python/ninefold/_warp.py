@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,10 @@ from ninefold._arrays import flipped, matrix_of, numbers
 from ninefold._messages import errors_in_python, warn
 from ninefold._transform import Ends, Space, TransformLike, _end, _is_ras, is_warped, to_transform
 from ninefold._types import Array, FilePath, Image, Matrix, Volume
+
+# The grid of a field that starts at one end of a transform: "own" is that of the field there.
+_Grid: TypeAlias = "_core._Placement | Literal['own'] | None"
+_Grids: TypeAlias = tuple[_Grid, _Grid]
 
 
 def _triples(values: Array, subject: str, space: Space) -> Matrix:
@@ -29,6 +33,7 @@ class Warp:
     """
 
     _ends = Ends()
+    _grids: _Grids = "own", "own"
 
     def __init__(self, vectors: Array, affine: Array, space: Space) -> None:
         lps = _triples(vectors, "vectors", space)
@@ -38,20 +43,31 @@ class Warp:
         self._mapping = _core.field(in_order, flipped(matrix_of(affine, "affine")).tolist())
 
     @classmethod
-    def _of(cls, mapping: _core.Mapping, ends: Ends | None = None) -> Self:
+    def _of(cls, mapping: _core.Mapping, ends: Ends | None = None, grids: _Grids = _grids) -> Self:
         warp = cls.__new__(cls)
-        warp._mapping, warp._ends = mapping, ends or Ends()
+        warp._mapping, warp._ends, warp._grids = mapping, ends or Ends(), grids
         return warp
+
+    def _nodes(self, fixed: Image | None) -> "_core._End":
+        start = _end(fixed, "fixed") or self._ends.fixed or self._grids[0]
+        if start is None:
+            raise _core.InputError(
+                "this transform starts with a matrix or a spline, and has no grid of its own. Give "
+                "the image that it starts in as fixed"
+            )
+        return None if start == "own" else start
 
     @classmethod
     def load(cls, name: FilePath, fixed: Image | None = None, moving: Image | None = None) -> Self:
         """From any file that `apply` takes. FSL's fields need the moving image."""
         with errors_in_python():
-            mapping, notes = _core.load_mapping(
+            mapping, notes, *grids = _core.load_mapping(
                 os.fspath(name), _end(fixed, "fixed"), _end(moving, "moving")
             )
+            notes += _core.notes_on_part(os.fspath(name))
         warn(notes, [])
-        return cls._of(mapping)
+        start, end = (grid and (*grid, "", True, None) for grid in grids)
+        return cls._of(mapping, None, (start, end))
 
     def save(self, name: FilePath, fixed: Image | None = None, moving: Image | None = None) -> None:
         """As one field, on the grid of `fixed` or else its own. With fsl:, it needs `moving`."""
@@ -59,7 +75,7 @@ class Warp:
             _core.save_mapping(
                 os.fspath(name),
                 self._mapping,
-                _end(fixed, "fixed") or self._ends.fixed,
+                self._nodes(fixed),
                 _end(moving, "moving") or self._ends.moving,
                 self._ends.files,
             )
@@ -70,26 +86,26 @@ class Warp:
         In LPS the array cannot be changed, since it may be the warp's own memory.
         """
         with errors_in_python():
-            lps, lps_from_index = _core.vectors_of(self._mapping, _end(fixed, "fixed"))
+            lps, lps_from_index = _core.vectors_of(self._mapping, self._nodes(fixed))
         vectors = lps * np.array((-1, -1, 1), np.float32) if _is_ras(space) else lps
         return Volume(vectors.transpose(2, 1, 0, 3), flipped(np.array(lps_from_index)))
 
     def jacobian(self, fixed: Image | None = None) -> Volume:
         """The moving anatomy's volume over the fixed one's, on that grid. A fold is negative."""
         with errors_in_python():
-            volumes, lps_from_index = _core.jacobian_of(self._mapping, _end(fixed, "fixed"))
+            volumes, lps_from_index = _core.jacobian_of(self._mapping, self._nodes(fixed))
         return Volume(volumes.T.copy("K"), flipped(np.array(lps_from_index)))
 
     def __matmul__(self, first: "Warp | TransformLike") -> "Warp":
         """As with matrices, the right side acts first: `linear @ warp` is ANTs' pair of files."""
-        return self._of(self._mapping.after(_mapping_of(first, "the right side of @")))
+        return _product(self, _as_warp(first, "the right side of @"))
 
     def __rmatmul__(self, second: "Warp | TransformLike") -> "Warp":
-        return self._of(_mapping_of(second, "the left side of @").after(self._mapping))
+        return _product(_as_warp(second, "the left side of @"), self)
 
     def inverse(self) -> "Warp":
         """A result's warp has its own, and any other is solved as it is used. A fold has none."""
-        return self._of(self._mapping.inverse(), Ends(files=self._ends.files))
+        return self._of(self._mapping.inverse(), Ends(files=self._ends.files), self._grids[::-1])
 
     def map_points(self, points: Array, space: Space) -> Matrix:
         """From the fixed scan to the moving one. The last axis holds x, y and z, in mm."""
@@ -99,7 +115,7 @@ class Warp:
         return _triples(rows.reshape(lps.shape), "points", space)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (self._mapping.parts(),)
+        return _restored, (self._mapping.parts(), self._grids)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -111,15 +127,27 @@ class Warp:
 Chain: TypeAlias = TransformLike | Warp | Sequence[TransformLike | Warp] | None
 
 
-def _restored(parts: "_core._Parts") -> Warp:
-    return Warp._of(_core.mapping_from(parts))
+def _restored(parts: "_core._Parts", grids: _Grids) -> Warp:
+    return Warp._of(_core.mapping_from(parts), None, grids)
 
 
-def _mapping_of(value: Any, subject: str) -> _core.Mapping:
+def _product(second: Warp, first: Warp) -> Warp:
+    return Warp._of(
+        second._mapping.after(first._mapping), None, (first._grids[0], second._grids[1])
+    )
+
+
+def _as_warp(value: Any, subject: str) -> Warp:
     if isinstance(value, str | os.PathLike):
         value = Warp.load(value)
     if is_warped(value):
         value = value.transform @ value.warp
     if isinstance(value, Warp):
-        return value._mapping
-    return _core.mapping_from((to_transform(value, subject).lps.tolist(), []))
+        return value
+    linear = to_transform(value, subject)
+    grids = linear._ends.fixed, linear._ends.moving
+    return Warp._of(_core.mapping_from((linear.lps.tolist(), [])), None, grids)
+
+
+def _mapping_of(value: Any, subject: str) -> _core.Mapping:
+    return _as_warp(value, subject)._mapping

@@ -83,6 +83,7 @@ class RegisterOutputSpec(JudgedOutputSpec):
     out_file = File(exists=True, desc="the resampled scan")
     out_matrix_file = File(exists=True, desc="the transform, in FLIRT's format")
     out_itk_file = File(exists=True, desc="the transform, for ANTs and ITK")
+    out_transforms = traits.List(File(exists=True), desc="the whole chain, for Apply or ANTs")
     out_warp_file = File(exists=True, desc="the warp, which comes before out_itk_file in a chain")
     out_inverse_warp_file = File(exists=True, desc="the field that undoes it")
     out_jacobian_file = File(exists=True, desc="the change of volume, linear part included")
@@ -243,5 +244,6 @@ class Register(JudgedInterface):
             output=files["out_file"],
             **self._running(),
         )
-        self._results.update(files)
+        chain = [files[name] for name in ("out_warp_file", "out_itk_file") if name in files]
+        self._results.update(files, out_transforms=chain)
         return runtime

@@ -7,6 +7,7 @@
 #include "pipeline/io/image/image_writer.h"
 #include "pipeline/io/image/vector_image.h"
 #include "pipeline/io/transform/image_pair.h"
+#include "pipeline/io/transform/result_file.h"
 #include "pipeline/io/transform/transform_names.h"
 #include "transforms/narrow.h"
 
@@ -175,6 +176,21 @@ void write_field(std::string_view name, Mapping moving_from_fixed, const ImagePa
   }
   write_vectors(path, *nodes, is_fsl ? Vectors::fnirt : Vectors::lps,
                 vectors_of(moving_from_fixed.warp_on(grid)), set);
+}
+
+std::optional<Grid> starting_grid(std::string_view name, const TransformFile& file, bool inverse) {
+  if (file.format == TransformFormat::result && (inverse || !file.warp)) {
+    return recorded_grid(transform_path(name), inverse);
+  }
+  if (const auto& image = inverse ? file.images.moving : file.images.fixed;
+      !file.warp || (image && inverse)) {
+    return image;
+  }
+  const Mapping used = inverse ? file.warp->inverse() : *file.warp;
+  // In a composite, a matrix before the field parts its nodes' axes from those of its vectors.
+  const Matrix3 axes = widen(used.steps().front().field->view().nodes_from_shift);
+  return names_field(name) || axes.isApprox(used.first().linear(), 1e-5) ? used.own_grid()
+                                                                         : std::nullopt;
 }
 
 }  // namespace ninefold::io

@@ -28,4 +28,8 @@ void check_field_name(std::string_view name);
 void write_field(std::string_view name, Mapping moving_from_fixed, const ImagePair& images,
                  const std::optional<ImageHeader>& nodes, OutputSet* set = nullptr);
 
+/// The grid for a field of a transform that starts with this file, or with its `inverse`. There is
+/// none if a matrix acts first, and the file does not describe the image there.
+std::optional<Grid> starting_grid(std::string_view name, const TransformFile& file, bool inverse);
+
 }  // namespace ninefold::io

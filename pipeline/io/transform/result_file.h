@@ -21,11 +21,16 @@ bool names_result(std::string_view name);
 /// a warp's field lies beside it as it was written.
 TransformFile read_result(const std::filesystem::path& path);
 
-struct Recorded {
-  std::string verdict;
-  bool has_warp = false;
-};
-/// What a result says, if `transform` is that result, or a file beside it that it vouches for.
-std::optional<Recorded> recorded_with(const std::filesystem::path& transform);
+/// The grid of a result's moving scan, or else of its fixed one.
+Grid recorded_grid(const std::filesystem::path& result, bool of_moving);
+
+/// A result's verdict, if `transform` is that result, or a file beside it that it vouches for.
+std::optional<std::string> recorded_verdict(const std::filesystem::path& transform);
+
+/// As write_transform, for a matrix that goes with a warp. ITK's text says so, in a comment.
+void write_linear_part(std::string_view name, const Affine& moving_from_fixed,
+                       const ImagePair& images, OutputSet* set = nullptr);
+/// Whether the file has that comment.
+bool is_linear_part(std::string_view name);
 
 }  // namespace ninefold::io

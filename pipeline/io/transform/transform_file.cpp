@@ -155,6 +155,12 @@ TransformFile parse_transform(std::string_view bytes, std::optional<TransformFor
 
 TransformFile read_transform(std::string_view name, const ImagePair& images) {
   TransformFile file = read_mapping(name, images);
+  if (file.warp && file.format == TransformFormat::result) {
+    refuse(
+        transform_path(name),
+        "this result is non-linear, and only a matrix will do here. For its linear part, name {}",
+        (file.parts.front().parent_path() / "transform.tfm").string());
+  }
   if (file.warp) {
     refuse_warp(transform_path(name));
   }

@@ -5,6 +5,7 @@
 #include "pipeline/apply/resampler.h"
 #include "pipeline/io/base/refuse.h"
 #include "pipeline/io/transform/field_file.h"
+#include "pipeline/io/transform/result_file.h"
 #include "pipeline/resample/jacobian.h"
 
 namespace ninefold::jobs {
@@ -67,10 +68,11 @@ void check_transform_outputs(const JobFrame& frame, const ComputedJob& computed)
 }
 
 void write_matrices(const ComputedJob& computed, JobFrame& frame) {
+  const Result& result = computed.record.result;
+  const auto write = result.warp ? io::write_linear_part : io::write_transform;
   for (const auto& name : frame.paths("transform")) {
     if (!is_field(name)) {
-      io::write_transform(name.string(), computed.record.result.moving_from_fixed,
-                          computed.images(), frame.files());
+      write(name.string(), result.moving_from_fixed, computed.images(), frame.files());
     }
   }
 }

@@ -99,7 +99,9 @@ def test_the_linear_part_never_passes_for_the_whole(ninefold, refused, bent, res
     assert "only a matrix" in refused(
         "apply", bent.moving, "-t", "out", "--header-only", "-o", "x.nii"
     )
-    assert "non-linear" in refused("register", *bent, "--init", "out")
+    assert "name out/transform.tfm" in refused("register", *bent, "--init", "out")
+    shutil.copy("out/transform.tfm", "copy.tfm")
+    assert "only the linear part" in ninefold(*apply, "copy.tfm", "-t", "out/warp.nii.gz").stderr
     assert "replace the input" in refused("convert", "out", "out/warp.nii.gz")
     shutil.copy("out/result.json", "alone.json")
     assert "not beside it" in refused(*apply, "alone.json")
@@ -202,3 +204,36 @@ def test_a_suite_compares_the_whole_transform(ninefold, bent, result):
     assert_allclose(mapped(by_itk("new.nii.gz"), POINTS), mapped(both_parts(), POINTS), atol=1e-3)
     check("out", "--warp", status=0)
     assert "over the tolerance" in check("new.nii.gz", status=3)
+
+
+def test_an_inverse_field_covers_the_moving_scan_or_asks_for_it(ninefold, refused, bent, result):
+    ninefold("convert", "out", "back.nii", "--inverse")
+    ninefold("convert", "out", "named.nii", "--inverse", "--moving", bent.moving)
+    assert_allclose(load("back.nii").ras, load("named.nii").ras, atol=1e-4)
+    assert_allclose(load("back.nii").voxels, load("named.nii").voxels, atol=1e-3)
+    assert "--moving" in refused(
+        "convert", "out/warp.nii.gz", "out/transform.tfm", "x.nii", "--inverse"
+    )
+
+
+def test_a_row_vouches_for_what_it_keeps_and_a_later_run_leaves_none_of_it(ninefold, refused, bent):
+    Path("pairs.csv").write_text(f"id,fixed,moving\na,{bent.fixed},{bent.moving}\n")
+    batch = "batch", "pairs.csv", "-o", "cohort", *STILL, "--warp", "--outputs"
+    assert "--title has no effect" in refused(*batch, "json", "--title", "case")
+    ninefold(*batch, "transform,json,jacobian", "--transform-formats", "tfm,fsl")
+    ninefold(*batch, "json,snapshot")
+    ninefold("convert", "cohort/a", "whole.nii")
+    shutil.copytree("cohort/a", "copy")
+    ninefold("register", bent.fixed, bent.fixed, *STILL, "-o", "copy")
+    left = {path.name for path in Path("copy").iterdir()}
+    assert left == {"transform.tfm", "resampled.nii.gz", "result.json", "report.html"}
+
+
+def test_a_linear_batch_leaves_another_programs_warp(ninefold, bent):
+    Path("pairs.csv").write_text(f"id,fixed,moving\na,{bent.fixed},{bent.fixed}\n")
+    Path("cohort/a").mkdir(parents=True)
+    own = [Path("cohort/a/warp.nii.gz"), Path("cohort/a/jacobian.nii.gz")]
+    for path in own:
+        path.write_text("another tool's")
+    ninefold("batch", "pairs.csv", "-o", "cohort", *STILL, "--outputs", "transform")
+    assert all(path.read_text() == "another tool's" for path in own)

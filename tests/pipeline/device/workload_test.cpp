@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "kernels/gpu_memory.h"
 #include "pipeline/device/devices.h"
 
 namespace ninefold {
@@ -41,6 +42,12 @@ TEST(Workload, ASeriesRepaysOneByItsLength) {
 }
 
 TEST(Workload, OnlyAnOpenChoiceThatIsNotYetMadeHeedsIt) {
+  if (!is_built_with_cuda()) {
+    Devices small{Device{}};
+    small.start(Workload{});
+    EXPECT_TRUE(small.describe(*small.open().front()).ends_with("has no CUDA support"));
+    return;
+  }
   const auto is_spared = [](Devices& devices) {
     return devices.describe(*devices.open().front()).ends_with("too small to need one");
   };
