@@ -162,7 +162,7 @@ inline constexpr auto kWordings = [] {
      "positions fit, but other programs will not link the two"},
     {"linear_part", of_file, "it is only the linear part of a result that has a warp",
      "For both parts, give the result's folder as the transform",
-     "To use the linear part without this warning, copy the file out of that folder."},
+     "To use the linear part without this warning, copy the file with `ninefold convert`."},
     {"structure_cut", of_file, "'{structure}' leaves the new series, and is cut off there"},
     {"structure_cut/wholly", of_file, "'{structure}' lies outside the new series, and is empty"},
     {"structure_cut/points", of_file,

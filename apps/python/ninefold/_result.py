@@ -30,7 +30,7 @@ class Rival(_Pose):
 
     @property
     def transform(self) -> Transform:
-        return Transform._between(self.matrix, self._ends._replace(is_linear_part=self._has_warp))
+        return Transform._between(self.matrix, self._ends)
 
 
 class Scans(NamedTuple):
@@ -104,7 +104,7 @@ class Result:
     @property
     def transform(self) -> Transform:
         """The linear part. It knows the two scans, so it can be saved in any format."""
-        return Transform._between(self.matrix, self._ends)
+        return Transform._between(self.matrix, self._ends._replace(is_linear_part=self._has_warp))
 
     @property
     def warp(self) -> Warp | None:

@@ -45,7 +45,7 @@ void write_transform(const std::string& name, const Affine& moving_from_fixed,
 /// result's folder gives both of its parts. FSL's fields need `moving`.
 [[nodiscard]] Warp read_warp(const std::string& name, const std::optional<Grid>& fixed = {},
                              const std::optional<Grid>& moving = {});
-/// As one field on `fixed`, or else on the grid of the chain's first warp. It is ITK's, or with
+/// As one field on `fixed`, or else on the grid of a warp that acts first. It is ITK's, or with
 /// "fsl:" and `moving` it is FSL's.
 void write_warp(const std::string& name, const TransformChain& moving_from_fixed,
                 const std::optional<Grid>& fixed = {}, const std::optional<Grid>& moving = {});

@@ -212,13 +212,13 @@ def test_an_inverse_field_covers_the_moving_scan_or_asks_for_it(ninefold, refuse
     assert_allclose(load("back.nii").ras, load("named.nii").ras, atol=1e-4)
     assert_allclose(load("back.nii").voxels, load("named.nii").voxels, atol=1e-3)
     assert "--moving" in refused(
-        "convert", "out/warp.nii.gz", "out/transform.tfm", "x.nii", "--inverse"
+        "convert", "out/warp.nii.gz", "x.nii", "--then", "out/transform.tfm", "--inverse"
     )
 
 
 def test_a_row_vouches_for_what_it_keeps_and_a_later_run_leaves_none_of_it(ninefold, refused, bent):
     Path("pairs.csv").write_text(f"id,fixed,moving\na,{bent.fixed},{bent.moving}\n")
-    batch = "batch", "pairs.csv", "-o", "cohort", *STILL, "--warp", "--outputs"
+    batch = "batch", "pairs.csv", "-o", "cohort", "--warp", "--outputs"
     assert "--title has no effect" in refused(*batch, "json", "--title", "case")
     ninefold(*batch, "transform,json,jacobian", "--transform-formats", "tfm,fsl")
     ninefold(*batch, "json,snapshot")

@@ -228,7 +228,8 @@ def test_labels_landmarks_and_the_way_back_are_measured(ninefold):
     chain = "-t", "warp.nii.gz", "-t", "t.tfm"
     ninefold(*APPLY, *chain)
     assert set(np.unique(load("out.nii").voxels)) == {0, 3, 8}
-    ninefold("convert", "warp.nii.gz", "back.nii", "--then", "t.tfm", "--inverse")
+    back = "--then", "t.tfm", "--inverse", "--moving", "moving.nii"
+    ninefold("convert", "warp.nii.gz", "back.nii", *back)
     save("inner.nii", Volume(labels[:9, :9, :9], matrix(shift=[-8] * 3, scale=2)))
     there = mapped(by_itk("warp.nii.gz", "t.tfm"))
     ninefold(
