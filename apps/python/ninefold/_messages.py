@@ -84,6 +84,8 @@ def _warning(note: Note | _core.Note, images: Sequence[Argument]) -> Warning:
             return Warning(image.name + text.removeprefix(f"<{image.role}>"), note.code, image.name)
         if text.startswith((f"{image.name}: ", os.path.join(image.name, ""))):
             return Warning(text, note.code, image.name)
+    if not images:  # It is about a transform's file, which it names.
+        return Warning(text, note.code, text.partition(": ")[0])
     return Warning(f"{images[0].name}: {text}", note.code, images[0].name)
 
 
