@@ -132,6 +132,9 @@ std::vector<Note> run_convert(const ConvertJob& job) {
   if (job.halfway && !whole.is_linear()) {
     throw InputError("--halfway: only a linear transform is halved, and this is a warp");
   }
+  if (!is_field && !whole.is_linear() && job.chain.links.size() == 1) {
+    io::refuse_matrix_format(job.output, job.chain.links[0].name);
+  }
   const io::ImagePair given = inputs.grids(job.chain.originals);
   io::ImagePair images = job.chain.inverse ? given.swapped() : given;
   if (whole.is_linear()) {

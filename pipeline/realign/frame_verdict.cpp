@@ -107,7 +107,7 @@ double shortfall(const Fit& own, std::size_t slab, double adjacent,
   // Sound frames differ by this much: by interpolation at high scores, and by contrast at low ones.
   // Few peers tell little of the spread.
   const double least =
-      (0.0026 + usual * (1 - usual) * (0.136 - 0.098 * usual)) * (1 + 8 / (count * count));
+      (0.0026 + usual * (1 - usual) * (0.136 - 0.098 * usual)) * (1 + 18 / (count * count));
   return (usual - own.slab_scores[slab]) /
          std::max(least, changes.empty() ? 0 : upper_quartile(changes));
 }

@@ -119,6 +119,6 @@ void write_transform(std::string_view name, const Affine& moving_from_fixed,
 /// InputError for a warp in a format that holds only a matrix.
 void write_mapping(std::string_view name, const Mapping& moving_from_fixed, const ImagePair& images,
                    const std::optional<ImageHeader>& nodes, OutputSet* set = nullptr);
-[[noreturn]] void refuse_matrix_format(std::string_view name);
+[[noreturn]] void refuse_matrix_format(std::string_view name, std::string_view warp = "this one");
 
 }  // namespace ninefold::io

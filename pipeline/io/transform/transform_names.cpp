@@ -104,10 +104,11 @@ bool depends_on_images(std::string_view name) {
 
 bool names_field(std::string_view name) { return names_vector_image(transform_path(name)); }
 
-void refuse_matrix_format(std::string_view name) {
+void refuse_matrix_format(std::string_view name, std::string_view warp) {
   refuse(transform_path(name),
-         "a non-linear transform does not fit this format, which is written only with a matrix. "
-         "Write a field: end the name with .nii.gz, .nrrd or .mha");
+         "a non-linear transform such as {} does not fit this format, which is written only with a "
+         "matrix. Write a field: end the name with .nii.gz, .nrrd or .mha",
+         warp);
 }
 
 }  // namespace ninefold::io
