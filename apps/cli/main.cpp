@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <algorithm>
 #include <iostream>
 #include <new>
@@ -77,6 +79,15 @@ ExitStatus dispatch(std::vector<std::string> words, const std::stop_token& stop)
   return command.run(arguments, console);
 }
 
+/// Left to itself, glibc begins by handing what is freed back to the system, and faults it in anew
+/// for the next frame or picture. These are the limits that it would come to by degrees.
+void keep_freed_memory() {
+  // NOLINTBEGIN(concurrency-mt-unsafe): no other thread has started.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  // NOLINTEND(concurrency-mt-unsafe)
+}
+
 int fail(ExitStatus status, std::string_view message) {
   std::cerr << "ninefold: error: " << message << '\n';
   return static_cast<int>(status);
@@ -87,6 +98,7 @@ int fail(ExitStatus status, std::string_view message) {
 
 int main(int argc, char** argv) {
   using namespace ninefold::cli;
+  keep_freed_memory();
   try {
     const std::stop_token stop = watch_for_interrupt();
     const ExitStatus status = dispatch({argv + 1, argv + argc}, stop);

@@ -5,7 +5,9 @@
 #include <future>
 #include <map>
 
+#include "kernels/host_threads.h"
 #include "pipeline/cohort/stamps.h"
+#include "pipeline/io/base/buffers.h"
 
 namespace ninefold::cohort {
 namespace {
@@ -51,7 +53,7 @@ class Runner::HeldScan {
   std::shared_ptr<Reading> latest_;
 };
 
-Runner::Runner(Devices& devices) : devices_(&devices), host_(devices.threads()) {
+Runner::Runner(Devices& devices) : devices_(&devices), buffers_(io::reusing_buffers()) {
   const Devices::Backends& backends = devices.open();
   lanes_ = std::clamp<std::size_t>(
       devices.threads(), backends.size(),
@@ -91,8 +93,9 @@ FinishedJob Runner::run(const jobs::RegisterJob& job, jobs::JobFrame& frame) {
   const auto moving = hold(moving_shelf_, job.moving);
   std::shared_ptr<HeldScan::Reading> fixed_file;
   std::shared_ptr<HeldScan::Reading> moving_file;
-  host_.together({[&] { fixed_file = fixed->read(job.fixed); },
-                  [&] { moving_file = moving->read(job.moving); }});
+  HostThreads(frame.threads())
+      .together({[&] { fixed_file = fixed->read(job.fixed); },
+                 [&] { moving_file = moving->read(job.moving); }});
 
   const std::shared_ptr<Backend> leased = devices_->lease({{}, frame.monitor().stop});
   const std::shared_ptr<Backend> backend = own_queue(leased);
@@ -114,7 +117,11 @@ void Runner::for_each(std::size_t count, const std::function<void(std::size_t)>&
     }
   };
   std::vector<std::future<void>> lanes(std::min(lanes_, count));
-  std::ranges::generate(lanes, [&] { return std::async(std::launch::async, lane); });
+  std::ranges::generate(lanes, [&] {
+    // Threads beyond the cores would only be woken, spin, and take turns with the other lanes.
+    const HostThreads own(std::max(devices_->threads() / static_cast<int>(lanes.size()), 1));
+    return std::async(std::launch::async, [own, &lane] { own.within(lane); });
+  });
   std::ranges::for_each(lanes, &std::future<void>::get);
 }
 

@@ -6,7 +6,6 @@
 #include <memory>
 #include <mutex>
 
-#include "kernels/host_threads.h"
 #include "pipeline/jobs/register/register_job.h"
 
 namespace ninefold::cohort {
@@ -25,7 +24,8 @@ class Runner {
 
   /// Checks, reads and computes, but writes nothing.
   FinishedJob run(const jobs::RegisterJob& job, jobs::JobFrame& frame);
-  /// Calls `task(0)` to `task(count - 1)` on enough threads to keep the back ends busy.
+  /// Calls `task(0)` to `task(count - 1)` in enough lanes to keep the back ends busy. A task's own
+  /// parallel loops get its lane's share of the threads.
   void for_each(std::size_t count, const std::function<void(std::size_t)>& task) const;
 
   [[nodiscard]] Devices& devices() const { return *devices_; }
@@ -43,7 +43,7 @@ class Runner {
   /// Those in use have another owner.
   std::multimap<const Backend*, std::shared_ptr<Backend>> queues_;
   Devices* devices_;
-  HostThreads host_;
+  std::shared_ptr<void> buffers_;
   std::size_t lanes_ = 1;
   std::mutex mutex_;
   Shelf fixed_shelf_;  ///< The latest first.

@@ -14,7 +14,7 @@ set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 # What both the library and the module need.
-set(common base/input_stream.cpp base/text.cpp base/voxels.cpp)
+set(common base/buffers.cpp base/input_stream.cpp base/text.cpp base/voxels.cpp)
 add_library(ninefold_io_common STATIC ${common})
 target_link_libraries(ninefold_io_common
   PUBLIC ninefold_notes TBB::tbb PRIVATE Boost::headers simdutf::simdutf zlib-ng::zlib)

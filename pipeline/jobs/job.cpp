@@ -1,5 +1,7 @@
 #include "pipeline/jobs/job.h"
 
+#include <tbb/task_arena.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -51,6 +53,10 @@ std::set<std::string> JobFrame::own_files() {
   return names;
 }
 
+int JobFrame::threads() const {
+  return std::min(devices_->threads(), tbb::this_task_arena::max_concurrency());
+}
+
 void JobFrame::time(std::string stage) {
   time({{std::move(stage), std::chrono::duration<double>(Clock::now() - lap_).count()}});
 }
@@ -91,12 +97,16 @@ void JobFrame::check(Paths inputs, Paths more) {
     const bool may_have_prefix = kind == "transform" || kind.ends_with("warp");
     more.push_back(may_have_prefix ? io::transform_path(name.string()) : name);
   }
+  if (inputs == inputs_ && more == checked_) {  // As when a scan proves to be the one file named.
+    return;
+  }
   io::check_outputs(more, inputs);
   std::ranges::for_each(more, io::protect_dicom);
   if (folder_ && !outputs_.row_files && inputs_.empty()) {
     earlier_files(*kind_, folder_->path(), names_);
   }
   inputs_ = std::move(inputs);
+  checked_ = std::move(more);
 }
 
 void JobFrame::write(std::string_view kind, std::string_view content) {

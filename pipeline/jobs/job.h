@@ -36,6 +36,8 @@ class JobFrame {
 
   [[nodiscard]] Devices& devices() const { return *devices_; }
   [[nodiscard]] const Monitor& monitor() const { return monitor_; }
+  /// For reading and writing. A batch's row has its share of the devices' threads.
+  [[nodiscard]] int threads() const;
 
   /// Ends a stage that began when the last one ended.
   void time(std::string stage);
@@ -84,6 +86,7 @@ class JobFrame {
   std::map<std::filesystem::path, OutputFolder> subfolders_;
   std::set<std::string> names_;  ///< Within the folder.
   Paths inputs_;
+  Paths checked_;  ///< The outputs, against those.
   EarlierFiles earlier_;
   io::OutputSet files_;
 };

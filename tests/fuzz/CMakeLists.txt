@@ -9,7 +9,7 @@ if(NINEFOLD_FUZZ)
 
   # The readers, which follow the name, are compiled again so that nothing else needs the sanitizers.
   function(ninefold_add_fuzzer name)
-    list(APPEND ARGN base/input_stream base/text base/voxels dicom/identity
+    list(APPEND ARGN base/buffers base/input_stream base/text base/voxels dicom/identity
       dicom/registration_object itk_module)
     list(TRANSFORM ARGN REPLACE ".+" "${PROJECT_SOURCE_DIR}/pipeline/io/\\0.cpp")
     add_executable(${name} ${name}.cpp ${ARGN})

@@ -14,7 +14,9 @@ std::string fingerprint_of(const std::filesystem::path& file) {
     return "";
   }
   std::ifstream stream(file, std::ios::binary);
-  std::string buffer(1 << 14, '\0');
+  constexpr std::size_t kStartBytes = 1 << 14;
+  constexpr std::size_t kPieceBytes = 1 << 18;
+  std::string buffer(kStartBytes, '\0');
   const auto next = [&] {
     stream.read(buffer.data(), std::ssize(buffer));
     return std::string_view(buffer.data(), stream.gcount());
@@ -22,6 +24,8 @@ std::string fingerprint_of(const std::filesystem::path& file) {
   const std::uint32_t start = crc32(next());
   if (buffer.starts_with("\x1f\x8b")) {
     stream.seekg(-8, std::ios::end);  // A gzip file ends with the checksum of all that it holds.
+  } else if (stream) {
+    buffer.resize(kPieceBytes);
   }
   std::uint32_t whole = start;
   while (stream) {

@@ -207,18 +207,32 @@ void check_outputs(std::span<const fs::path> outputs, std::span<const fs::path> 
     }
   }
   std::set<fs::path> targets;
+  std::map<fs::path, fs::path> folders;  // Those that have taken a new file, with their targets.
   for (const fs::path& output : outputs) {
     if (series_folder(output)) {
       check_series(output, outputs, inputs);
-    } else if (!is_stream(output)) {
-      if (stat(output.c_str(), &status) == 0 && read.contains({status.st_dev, status.st_ino})) {
-        refuse(output, "the output would replace the input {}. Choose another name",
-               read.at({status.st_dev, status.st_ino})->string());
-      }
-      if (!targets.insert(target_of(output)).second) {
-        refuse(output, "two outputs have this name. Give each its own");
-      }
+      continue;
+    }
+    const bool is_new = lstat(output.c_str(), &status) != 0 && errno == ENOENT;
+    if (!is_new && is_stream(output)) {
+      continue;
+    }
+    if (!is_new && stat(output.c_str(), &status) == 0 &&
+        read.contains({status.st_dev, status.st_ino})) {
+      refuse(output, "the output would replace the input {}. Choose another name",
+             read.at({status.st_dev, status.st_ino})->string());
+    }
+    const auto tried = is_new ? folders.find(output.parent_path()) : folders.end();
+    const fs::path target =
+        tried == folders.end() ? target_of(output) : tried->second / output.filename();
+    if (!targets.insert(target).second) {
+      refuse(output, "two outputs have this name. Give each its own");
+    }
+    if (tried == folders.end()) {
       const OutputFile trial(output);
+    }
+    if (is_new) {
+      folders.try_emplace(output.parent_path(), target.parent_path());
     }
   }
 }

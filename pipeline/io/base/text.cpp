@@ -1,6 +1,7 @@
 #include "pipeline/io/base/text.h"
 
 #include <simdutf.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -42,21 +43,22 @@ std::string without_mark(std::string_view bytes, const std::filesystem::path& pa
 
 }  // namespace
 
-void require_readable(const std::filesystem::path& path) {
-  if (access(path.c_str(), R_OK) != 0) {
+std::int64_t require_readable(const std::filesystem::path& path) {
+  struct stat status{};
+  if (access(path.c_str(), R_OK) != 0 || stat(path.c_str(), &status) != 0) {
     refuse(path, "cannot be read: {}", std::generic_category().message(errno));
   }
-  if (std::filesystem::is_directory(path)) {
+  if (S_ISDIR(status.st_mode)) {
     refuse(path, "is a folder, where a file is needed");
   }
-  if (!std::filesystem::is_regular_file(path)) {
+  if (!S_ISREG(status.st_mode)) {
     refuse(path, "is a pipe or a device, where a file is needed. Save it first");
   }
+  return status.st_size;
 }
 
 std::string read_start(const std::filesystem::path& path, std::size_t limit) {
-  require_readable(path);
-  std::string bytes(std::min<std::size_t>(limit, std::filesystem::file_size(path)), '\0');
+  std::string bytes(std::min<std::size_t>(limit, require_readable(path)), '\0');
   if (!std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes))) {
     refuse(path, "cannot be read to its end");
   }

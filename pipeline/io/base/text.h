@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -10,7 +11,8 @@
 namespace ninefold::io {
 
 /// Throws InputError, with the system's reason, unless `path` is a file that can be read.
-void require_readable(const std::filesystem::path& path);
+/// Returns its size.
+std::int64_t require_readable(const std::filesystem::path& path);
 /// The first `limit` bytes of a file, or all of a shorter one.
 std::string read_start(const std::filesystem::path& path, std::size_t limit);
 

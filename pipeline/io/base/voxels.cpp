@@ -1,7 +1,6 @@
 #include "pipeline/io/base/voxels.h"
 
 #include <oneapi/tbb/parallel_for.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -11,12 +10,12 @@
 #include <cstring>
 #include <fstream>
 #include <limits>
-#include <new>
 #include <string>
 #include <type_traits>
 #include <utility>
 
 #include "ninefold/error.h"
+#include "pipeline/io/base/buffers.h"
 #include "transforms/formatted.h"
 
 namespace ninefold::io {
@@ -45,18 +44,6 @@ double control_group_limit() {
     }
   }
   return lowest;
-}
-
-std::shared_ptr<std::byte> allocate(std::size_t bytes) {
-  // Huge pages take most of the cost out of touching a large buffer for the first time.
-  constexpr std::size_t kHugePage = std::size_t{2} << 20U;
-  const bool large = bytes >= 2 * kHugePage;
-  const std::align_val_t alignment{large ? kHugePage : 64};
-  auto* memory = static_cast<std::byte*>(::operator new(bytes, alignment));
-  if (large) {
-    madvise(memory, bytes, MADV_HUGEPAGE);
-  }
-  return {memory, [alignment](std::byte* start) { ::operator delete(start, alignment); }};
 }
 
 template <typename T>
@@ -160,7 +147,8 @@ double memory_limit() {
 }
 
 void require_memory(double bytes, std::string_view subject) {
-  if (const double limit = memory_limit(); bytes > limit) {
+  constexpr double kAlwaysAllowed = 1 << 22;  // The program itself takes more.
+  if (const double limit = bytes > kAlwaysAllowed ? memory_limit() : bytes; bytes > limit) {
     throw InputError(
         formatted("{} needs {:.1f} GB of memory, and this process may use {:.1f} GB. Use a "
                   "larger machine or allocation, or a cropped or coarser image",
@@ -170,7 +158,7 @@ void require_memory(double bytes, std::string_view subject) {
 
 Voxels::Voxels(VoxelType type, std::int64_t count) : type_(type), count_(count) {
   require_memory(static_cast<double>(count) * static_cast<double>(type_bytes(type)), "the image");
-  memory_ = allocate(static_cast<std::size_t>(count) * type_bytes(type));
+  memory_ = allocate_buffer(static_cast<std::size_t>(count) * type_bytes(type));
 }
 
 Voxels::Voxels(VoxelType type, std::int64_t count, std::shared_ptr<std::byte> memory)

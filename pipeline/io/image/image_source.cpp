@@ -40,8 +40,7 @@ void check_shape(const ImageHeader& header, const fs::path& path) {
 
 void check_length(const ImageHeader& header, const VoxelRun& run) {
   constexpr double kBestDeflateRatio = 1032;
-  require_readable(run.file);
-  const auto size = static_cast<std::int64_t>(fs::file_size(run.file));
+  const std::int64_t size = require_readable(run.file);
   const double room = static_cast<double>(size - run.offset) *
                       (run.coding == InputStream::Coding::raw ? 1 : kBestDeflateRatio);
   const std::int64_t bytes = header.grid.voxel_count() * header.frames *

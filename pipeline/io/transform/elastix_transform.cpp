@@ -197,7 +197,7 @@ Affine elastix_chain(const ElastixFile& file, int files_left) {
   }
   constexpr std::size_t kMostBytes = 1 << 20;
   const fs::path next = initial_file(name, file.path());
-  if (require_readable(next); file_size(next) > kMostBytes) {
+  if (std::cmp_greater(require_readable(next), kMostBytes)) {
     refuse(next, "it is over the 1 MB limit for a linear transform. Warps are not read");
   }
   const Affine initial =

@@ -192,7 +192,7 @@ io::StoredImage resampled_scan(Backend& backend, const ComputedJob& computed) {
 
 void write_job(ComputedJob& computed, JobFrame& frame) {
   const report::Record& record = computed.record;
-  const int threads = frame.devices().threads();
+  const int threads = frame.threads();
   std::vector<StageTime> beside;
   std::vector<std::future<void>> writers;
   const auto add_writer = [&](const std::function<void()>& write) {

@@ -36,7 +36,9 @@ std::string encode_png(const Raster<Pixel>& raster, png_uint_32 format, png_uint
 template <typename Pixel>
 std::string encode_jpeg(const Raster<Pixel>& raster, TJPF format, TJSAMP sampling,
                         std::size_t most_bytes) {
-  const std::unique_ptr<void, decltype(&tjDestroy)> encoder(tjInitCompress(), &tjDestroy);
+  // A new one asks the processor what it can do, which is slow in a virtual machine.
+  thread_local const std::unique_ptr<void, decltype(&tjDestroy)> encoder(tjInitCompress(),
+                                                                         &tjDestroy);
   auto size = tjBufSize(raster.width, raster.height, sampling);
   std::string bytes(size, '\0');
   auto* out = reinterpret_cast<unsigned char*>(bytes.data());

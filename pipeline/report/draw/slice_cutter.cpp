@@ -85,9 +85,7 @@ Raster<float> values_on(const Image& image, const Grid& grid, const Mapping& pos
 }
 
 Slice shaded(Raster<float> values, const Window& window) {
-  for (float& value : values.pixels) {
-    value = window.shade(value);
-  }
+  window.shade(values.pixels);
   return values;
 }
 
@@ -202,9 +200,12 @@ ColourRaster SliceCutter::strip(const View& shown, const Mapping& pose, int pixe
 
 GreyRaster to_grey(const Slice& slice) {
   GreyRaster grey(slice.width, slice.height);
-  std::ranges::transform(slice.pixels, grey.pixels.begin(), [](float shade) {
-    return static_cast<std::uint8_t>(shade > 0 ? shade * 255 : 0);
-  });
+  const std::span shades(slice.pixels);
+  std::uint8_t* out = grey.pixels.data();
+#pragma omp simd
+  for (std::size_t n = 0; n < shades.size(); ++n) {
+    out[n] = static_cast<std::uint8_t>(static_cast<int>(255 * (shades[n] > 0 ? shades[n] : 0)));
+  }
   return grey;
 }
 

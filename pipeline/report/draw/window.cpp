@@ -11,6 +11,8 @@
 namespace ninefold::report {
 namespace {
 
+constexpr int kCurveSteps = 4096;
+
 /// At random places, since a stride can fall into step with the rows.
 std::vector<float> sorted_sample(std::span<const float> voxels) {
   std::vector<float> sample(20000);
@@ -40,9 +42,23 @@ bool looks_like_ct(std::span<const float> sorted) {
 
 }  // namespace
 
-float Window::shade(float value) const {
-  const float level = std::clamp((value - black) / (white - black), 0.0F, 1.0F);
-  return gamma != 1 && level > 0 ? std::pow(level, gamma) : level;
+void Window::shade(std::span<float> values) const {
+  const float low = black;
+  const float range = white - black;
+#pragma omp simd
+  for (std::size_t n = 0; n < values.size(); ++n) {
+    const float level = (values[n] - low) / range;
+    const float lit = level < 0 ? 0 : level;
+    values[n] = lit > 1 ? 1 : lit;
+  }
+  if (const float* table = curve.data(); !curve.empty()) {
+#pragma omp simd
+    for (std::size_t n = 0; n < values.size(); ++n) {
+      const float level = values[n];
+      const float bent = table[static_cast<int>(std::sqrt(level > 0 ? level : 0) * kCurveSteps)];
+      values[n] = level > 0 ? bent : level;
+    }
+  }
 }
 
 Window window_for(const Image& image) {
@@ -51,7 +67,7 @@ Window window_for(const Image& image) {
     return {};
   }
   if (looks_like_ct(sample)) {
-    return {.black = -200, .white = 300, .gamma = 1, .foreground = -400, .is_hounsfield = true};
+    return {.black = -200, .white = 300, .foreground = -400, .is_hounsfield = true};
   }
   const float black = quantile(sample, 0.02);
   const float ceiling = quantile(sample, 0.99);
@@ -63,12 +79,16 @@ Window window_for(const Image& image) {
   const std::span tissue(std::ranges::upper_bound(sample, foreground), sample.end());
   if (tissue.empty()) {
     const float brightest = *std::ranges::max_element(image.voxels());
-    return {black, brightest > black ? brightest : black + 1 + std::abs(black), 1, black};
+    return {black, brightest > black ? brightest : black + 1 + std::abs(black), black};
   }
-  Window window{black, quantile(tissue, 0.995), 1, foreground};
+  Window window{black, quantile(tissue, 0.995), foreground};
   const float median = std::min(window.shade(quantile(tissue, 0.5)), 0.99F);
-  window.gamma =
+  const float gamma =
       std::clamp(std::log(std::clamp(median, 0.4F, 0.55F)) / std::log(median), 0.35F, 2.0F);
+  for (int step = 0; step <= kCurveSteps; ++step) {
+    const float root = std::min((static_cast<float>(step) + 0.5F) / kCurveSteps, 1.0F);
+    window.curve.push_back(std::pow(root, 2 * gamma));
+  }
   return window;
 }
 

@@ -40,8 +40,10 @@ bool shows_something(const Slice& slice) {
 
 /// Null for a slice that holds nothing to see.
 Json picture(Raster<float> values, const Window& window) {
-  for (float& value : values.pixels) {
-    value = window.is_hounsfield ? hounsfield_shade(value) : window.shade(value);
+  if (window.is_hounsfield) {
+    std::ranges::transform(values.pixels, values.pixels.begin(), hounsfield_shade);
+  } else {
+    window.shade(values.pixels);
   }
   return shows_something(values)
              ? Json(data_url("image/jpeg", to_jpeg(to_grey(values), kPictureBytes)))
