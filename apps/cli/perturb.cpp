@@ -8,7 +8,7 @@
 #include "apps/options/file_options.h"
 #include "apps/options/register_options.h"
 #include "ninefold/error.h"
-#include "pipeline/apply/resampler.h"
+#include "pipeline/apply/result_header.h"
 #include "pipeline/jobs/job.h"
 #include "transforms/formatted.h"
 

@@ -4,6 +4,7 @@
 
 #include "apps/python/bindings.h"
 #include "ninefold/error.h"
+#include "pipeline/apply/result_header.h"
 #include "pipeline/io/base/output_file.h"
 #include "pipeline/io/transform/field_file.h"
 #include "pipeline/resample/jacobian.h"

@@ -1,6 +1,6 @@
 #include "ninefold/files.h"
 
-#include "pipeline/apply/resampler.h"
+#include "pipeline/apply/result_header.h"
 #include "pipeline/io/transform/field_file.h"
 #include "pipeline/scan/valid_grid.h"
 #include "pipeline/therapy/transfer.h"

@@ -15,6 +15,11 @@ namespace {
 /// The voxels of a row that fall inside a grid of `size`: the first, and one past the last.
 std::pair<std::int64_t, std::int64_t> covered_part(const Vector3& start, const Vector3& step,
                                                    std::int64_t length, const Size3& size) {
+  const Vector3 last = start + static_cast<double>(length - 1) * step;
+  const Vector3 limit = Eigen::Vector3<std::int64_t>(size.data()).cast<double>().array() - 0.5;
+  if (start.cwiseMin(last).minCoeff() > -0.5 && (limit - start.cwiseMax(last)).minCoeff() > 0) {
+    return {0, length};
+  }
   double first = 0;
   auto end = static_cast<double>(length);
   for (int axis = 0; axis < 3; ++axis) {
@@ -65,8 +70,9 @@ void trim_margin(std::span<float> values, const Grid& target, const Grid& own,
   for (std::int64_t number = 0; number < ny * nz; ++number) {
     const auto [z, y] = std::div(number, ny);
     const auto part = [&](const Affine& map) {
-      const Vector3 start(0, static_cast<double>(y), static_cast<double>(z));
-      return covered_part(map * start, map.linear().col(0), nx, own.size);
+      const Vector3 start = map.translation() + static_cast<double>(y) * map.linear().col(1) +
+                            static_cast<double>(z) * map.linear().col(2);
+      return covered_part(start, map.linear().col(0), nx, own.size);
     };
     const auto [left, right] = std::minmax({part(moved), part(still)});
     const auto row = values.begin() + (number * nx);

@@ -1,22 +1,18 @@
 #include "pipeline/apply/resampler.h"
 
-#include <tbb/parallel_for.h>
-
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstring>
-#include <limits>
 #include <utility>
 
 #include "kernels/backend.h"
 #include "ninefold/error.h"
 #include "pipeline/apply/frame_edges.h"
-#include "pipeline/io/base/grids.h"
+#include "pipeline/apply/frames_ahead.h"
+#include "pipeline/apply/result_header.h"
+#include "pipeline/apply/result_type.h"
 #include "pipeline/io/image/intensities.h"
-#include "pipeline/io/image/read_ahead.h"
 #include "pipeline/resample/resample.h"
-#include "transforms/corners.h"
 #include "transforms/formatted.h"
 
 namespace ninefold {
@@ -25,39 +21,13 @@ namespace {
 using io::Voxels;
 using io::VoxelType;
 
-/// A float holds every whole number up to here.
-constexpr std::int64_t kExactInFloat = 1 << 24;
-
-/// Whether any value has more digits than a float keeps.
-bool has_wide_values(const Voxels& stored) {
-  return io::type_bytes(stored.type()) > 2 && io::visit_type(stored.type(), [&]<typename T>(T) {
-           return std::ranges::any_of(stored.as<T>(), [](T value) {
-             const auto exact = static_cast<long double>(value);
-             return std::isfinite(exact) && static_cast<float>(value) != exact;
-           });
-         });
-}
-
-/// NaN would otherwise turn into 0, and so would -1 in uint8.
-void require_fill_fits(double fill, VoxelType type) {
-  const bool fits = io::visit_type(type, [&]<typename T>(T) {
-    using Limits = std::numeric_limits<T>;
-    return !Limits::is_integer || (fill >= static_cast<double>(Limits::lowest()) &&
-                                   fill <= static_cast<double>(Limits::max()));
-  });
-  if (!fits) {
-    throw InputError(formatted("--fill: {} cannot hold {}. Add --type float32, or another fill",
-                               io::type_name(type), fill));
+bool has_negatives(std::span<const float> values) {
+  int any = 0;
+#pragma omp simd reduction(| : any)
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    any |= values[i] < 0 ? 1 : 0;
   }
-}
-
-void check_labels(const Voxels& stored, const io::Rescale& rescale, VoxelType type) {
-  if (const auto lost = io::value_lost_in(type, stored, rescale)) {
-    throw InputError(
-        formatted("--type: {} cannot hold the label {}, so labels would merge or change. Leave "
-                  "--type out, or give a wider one",
-                  io::type_name(type), *lost));
-  }
+  return any != 0;
 }
 
 bool is_flat(const Voxels& voxels) {
@@ -86,53 +56,12 @@ Voxels telling_frames(const io::ImageHeader& image, const io::FrameSource& store
   return kept.slice(0, filled);
 }
 
-bool is_nan(float value) { return std::isnan(value); }
-
-/// Returns the distinct values in rising order, and sets each voxel's index among them, or NaN
-/// where it is not finite. Labels come in runs, so only a run's first voxel is looked up.
-template <typename T>
-std::vector<T> index_values(std::span<T> values, std::span<float> indices) {
-  std::vector<T> palette;
-  std::ranges::unique_copy(values, std::back_inserter(palette));
-  std::erase_if(palette, [](T value) { return !std::isfinite(value); });
-  std::ranges::sort(palette);
-  palette.erase(std::ranges::unique(palette).begin(), palette.end());
-  if (std::ssize(palette) > kExactInFloat) {
-    throw InputError(
-        "the image has more than 16777216 distinct values, the limit for copying them "
-        "exactly. Use --type float32, or --interpolation linear");
-  }
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    if (i > 0 && values[i] == values[i - 1]) {
-      indices[i] = indices[i - 1];
-    } else {
-      const auto place = std::ranges::lower_bound(palette, values[i]) - palette.begin();
-      indices[i] = std::isfinite(values[i]) ? static_cast<float>(place) : NAN;
-    }
-  }
-  return palette;
-}
-
 }  // namespace
 
 void check_fill(const Resampling& resampling, const io::ImageHeader& image) {
   if (resampling.fill && (resampling.type || !std::isnan(*resampling.fill))) {
     require_fill_fits(*resampling.fill, resampling.type.value_or(image.value_type()));
   }
-}
-
-bool is_orientation_guessed(const io::ImageHeader& header) {
-  return header.annotations.orientation_is_guess || header.format == "TIFF" ||
-         std::ranges::count(header.warnings, "no_orientation", &Note::code) > 0;
-}
-
-io::ImageHeader as_all_tools_place(io::ImageHeader header) {
-  header.grid = io::orthogonal_cover(header.grid);
-  // They agree only where a form states the place, which for a guess is "aligned".
-  const int stated = header.codes.sform > 0 ? header.codes.sform : header.codes.qform;
-  const int space = std::max(stated, is_orientation_guessed(header) ? 2 : 1);
-  header.codes = {space, space};
-  return header;
 }
 
 Resampler::Resampler(Backend& backend, const io::StoredImage& image,
@@ -163,7 +92,7 @@ Resampler::Resampler(Backend& backend, io::ImageHeader image, io::FrameSource st
   header_.derivation = reference.derivation;
   header_.frames = image_.frames;
   header_.frame_step_s = image_.frame_step_s;
-  header_.annotations = lasting_annotations(reference);
+  header_.annotations = lasting_annotations(image_, reference, poses_.still, copies());
   header_.type = resampling.type ? *resampling.type : default_type();
   require_fill_fits(resampling.fill.value_or(0), header_.type);
   if (has_margin() && !poses_.still.is_linear()) {
@@ -207,27 +136,8 @@ VoxelType Resampler::default_type() const {
   return vanishes || std::isnan(resampling_.fill.value_or(0)) ? VoxelType::float32 : own;
 }
 
-io::Annotations Resampler::lasting_annotations(const io::ImageHeader& reference) const {
-  io::Annotations annotations = image_.annotations;
-  annotations.diffusion = {};  // They turn with the image, which is for whoever writes it to do.
-  annotations.orientation_is_guess = is_orientation_guessed(reference);
-  const Grid& grid = image_.grid;
-  const bool keeps_indices =
-      grid.size == reference.grid.size && poses_.still.is_linear() &&
-      largest_gap_mm(grid, poses_.still.first() * reference.grid.world_from_index) <
-          1e-3 * grid.spacing_mm().minCoeff();
-  if (!keeps_indices) {
-    annotations.slices = {};
-  }
-  if (!keeps_indices && annotations.intent.is_labels() && !copies()) {
-    annotations.intent = {};
-  }
-  return annotations;
-}
-
 Voxels Resampler::sample(const Voxels& floats, const Move& move, float fill) const {
   const Mapping& pose = move.pose;
-  const bool has_own_pose = !poses_.each.empty();
   const Image frame = Image::borrow(move.from, floats.as<float>());
   Voxels out(VoxelType::float32, move.to.voxel_count());
   resample_with_gaps(*backend_, has_margin() ? with_margin(frame) : frame, move.to, pose,
@@ -239,34 +149,14 @@ Voxels Resampler::sample(const Voxels& floats, const Move& move, float fill) con
     trim_margin(out.as<float>(), header_.grid, image_.grid, pose, still_cover_, fill);
   }
   // A spline swings below zero beside an edge, where a magnitude has no meaning.
-  if (has_own_pose && std::ranges::none_of(frame.voxels(), [](float value) { return value < 0; })) {
-    for (float& value : out.as<float>()) {
-      value = value == fill ? fill : std::max(value, 0.0F);
+  if (!poses_.each.empty() && !has_negatives(frame.voxels())) {
+    const std::span<float> values = out.as<float>();
+#pragma omp simd
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const float lifted = values[i] < 0 ? 0 : values[i];
+      values[i] = values[i] == fill ? fill : lifted;
     }
   }
-  return out;
-}
-
-/// The kernels work in floats, so they are given each value's index in a palette instead.
-Voxels Resampler::copy_wide_values(const Voxels& stored, const Move& move, double fill) const {
-  const Voxels indices(VoxelType::float32, stored.count());
-  const std::array others = {io::is_integer(header_.type) ? fill : double{NAN}, fill};
-  Voxels palette;  // What stands for a gap, the fill, and then the values, in the result's type.
-  io::visit_type(stored.type(), [&]<typename T>(T) {
-    const std::vector<T> values = index_values(stored.as<T>(), indices.as<float>());
-    palette = Voxels(header_.type, std::ssize(values) + 2);
-    io::convert(Voxels::view(std::span(values), stored.type()), image_.rescale,
-                palette.slice(2, std::ssize(values)));
-  });
-  io::convert(Voxels::view<double>(others, VoxelType::float64), {}, palette.slice(0, 2));
-
-  const Voxels places = sample(indices, move, -1);
-  Voxels out(header_.type, places.count());
-  io::visit_type(header_.type, [&]<typename T>(T) {
-    std::ranges::transform(places.as<float>(), out.as<T>().begin(), [&](float place) {
-      return palette.as<T>()[is_nan(place) ? 0 : static_cast<std::size_t>(double{place} + 2)];
-    });
-  });
   return out;
 }
 
@@ -302,24 +192,17 @@ double Resampler::fill_for(const Voxels& stored, const Mapping& pose) const {
 
 Voxels Resampler::moved(const Voxels& stored, const Move& move, double fill) const {
   if (copies() && (holds_labels_ || io::is_integer(stored.type())) &&
-      header_.type != VoxelType::float32 &&
-      (has_wide_values(stored) || std::abs(fill) > kExactInFloat)) {
-    return copy_wide_values(stored, move, fill);
+      header_.type != VoxelType::float32 && outgrows_floats(stored, fill)) {
+    return copied_exactly(
+        stored, image_.rescale, header_.type, fill,
+        [&](const Voxels& floats, float outside) { return sample(floats, move, outside); });
   }
   Voxels out = sample(io::as_floats(stored, image_.rescale), move, static_cast<float>(fill));
   if (io::is_integer(header_.type) && !io::is_integer(stored.type())) {
-    std::ranges::replace_if(out.as<float>(), is_nan, static_cast<float>(fill));
+    std::ranges::replace_if(
+        out.as<float>(), [](float value) { return std::isnan(value); }, static_cast<float>(fill));
   }
   return out;
-}
-
-Voxels in_type(const Voxels& values, VoxelType type) {
-  if (values.type() == type) {
-    return values;
-  }
-  Voxels converted(type, values.count());
-  io::convert(values, {}, converted);
-  return converted;
 }
 
 Voxels Resampler::in_pieces(const io::StridedArray& stored, std::span<const Piece> pieces,
@@ -379,33 +262,25 @@ Voxels Resampler::frame(std::int64_t index, const Monitor& monitor) const {
 }
 
 io::FrameSource Resampler::frames(const Monitor& monitor) const {
-  if (header_.frames == 1) {
-    return [this, &monitor](std::int64_t index) { return frame(index, monitor); };
-  }
   const std::int64_t at_once =
-      io::frames_at_once(std::max(image_.grid.voxel_count(), header_.grid.voxel_count()));
-  return [this, &monitor, at_once, first = std::int64_t{0},
-          made = std::vector<Voxels>()](std::int64_t index) mutable {
-    if (index < first || index >= first + std::ssize(made)) {
-      first = index;
-      made.clear();
-      while (std::ssize(made) < std::min(at_once, header_.frames - first)) {
-        made.push_back(stored_(first + std::ssize(made)));
-      }
-      const auto make = [&](std::int64_t i, const Monitor& told) {
-        made[i] = in_type(resampled(made[i], poses_.of(first + i), ticker(first + i, told)),
-                          header_.type);
-      };
-      if (made.size() == 1) {
-        make(0, monitor);
-      } else {  // Progress is told on the calling thread alone.
-        const Monitor quiet{{}, monitor.stop};
-        tbb::parallel_for(std::int64_t{0}, std::ssize(made),
-                          [&](std::int64_t i) { make(i, quiet); });
-        ticker(first, monitor)(static_cast<double>(made.size()));
-      }
-    }
-    return made[index - first];
+      std::min(frames_at_once(std::max(image_.grid.voxel_count(), header_.grid.voxel_count())),
+               header_.frames);
+  if (at_once == 1) {
+    return [this, &monitor](std::int64_t index) {
+      const Voxels voxels = frame(index, monitor);
+      return header_.frames == 1 ? voxels : in_type(voxels, header_.type);
+    };
+  }
+  // Progress is told on the calling thread alone.
+  const FrameMaker make = [this, quiet = Monitor{{}, monitor.stop}](std::int64_t index,
+                                                                    const Voxels& stored) {
+    return in_type(resampled(stored, poses_.of(index), ticker(index, quiet)), header_.type);
+  };
+  return [this, &monitor,
+          made = frames_ahead(stored_, make, header_.frames, at_once)](std::int64_t index) {
+    Voxels voxels = made(index);
+    ticker(index, monitor)(1);
+    return voxels;
   };
 }
 

@@ -35,12 +35,6 @@ struct FramePoses {
   }
 };
 
-/// Whether the file leaves left and right open.
-bool is_orientation_guessed(const io::ImageHeader& header);
-
-/// With a grid that covers its own and has no shear, and with both forms, so that all tools agree.
-io::ImageHeader as_all_tools_place(io::ImageHeader header);
-
 /// Resamples an image a few frames at a time, so that neither it nor the result need be held whole.
 /// Frames with poses of their own keep their outermost slices (see frame_edges.h) unless a fill is
 /// given, and one without negative values gets none.
@@ -59,8 +53,8 @@ class Resampler {
   /// In the result's type, or as floats that are still to be rounded and clamped to it. Throws
   /// InputError if that type would change a label.
   [[nodiscard]] io::Voxels frame(std::int64_t index, const Monitor& monitor = {}) const;
-  /// The same, but that a series' frames are made side by side, and have the result's type. It
-  /// refers to the resampler and the monitor.
+  /// The same, but that a series' frames are made ahead, side by side, and have the result's type.
+  /// It refers to the resampler and the monitor.
   [[nodiscard]] io::FrameSource frames(const Monitor& monitor) const;
   /// Every frame, in the result's type.
   [[nodiscard]] io::StoredImage whole(const Monitor& monitor = {}) const;
@@ -77,7 +71,6 @@ class Resampler {
 
   [[nodiscard]] bool finds_labels() const;
   [[nodiscard]] io::VoxelType default_type() const;
-  [[nodiscard]] io::Annotations lasting_annotations(const io::ImageHeader& reference) const;
   [[nodiscard]] bool copies() const;
   [[nodiscard]] bool has_margin() const { return !poses_.each.empty() && !resampling_.fill; }
   [[nodiscard]] OnShare ticker(std::int64_t index, const Monitor& monitor) const;
@@ -86,8 +79,6 @@ class Resampler {
   [[nodiscard]] double fill_for(const io::Voxels& stored, const Mapping& pose) const;
   [[nodiscard]] io::Voxels moved(const io::Voxels& stored, const Move& move, double fill) const;
   [[nodiscard]] io::Voxels sample(const io::Voxels& floats, const Move& move, float fill) const;
-  [[nodiscard]] io::Voxels copy_wide_values(const io::Voxels& stored, const Move& move,
-                                            double fill) const;
   [[nodiscard]] io::Voxels in_pieces(const io::StridedArray& stored, std::span<const Piece> pieces,
                                      const Move& whole, double fill) const;
 
@@ -101,8 +92,5 @@ class Resampler {
   bool holds_labels_;
   std::vector<std::uint8_t> still_cover_;  ///< Under a warp, for frames with a margin.
 };
-
-/// The same voxels if they are of that type, and otherwise a converted copy.
-io::Voxels in_type(const io::Voxels& values, io::VoxelType type);
 
 }  // namespace ninefold

@@ -61,6 +61,11 @@ std::shared_ptr<Backend> sibling_of(const Backend& backend) { return backend.sib
 
 int callers_at_once(const Backend& backend) { return backend.is_gpu() ? 6 : 1; }
 
+void on_threads_of(const Backend& backend, const std::function<void()>& task) {
+  // Threads that other callers share may have no room for this one.
+  callers_at_once(backend) == 1 ? backend.host().within(task) : task();
+}
+
 GpuSurvey survey_gpus() {
   try {
     return {.names = cuda_device_names(), .problem = {}};

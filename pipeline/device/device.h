@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -28,6 +29,9 @@ bool is_gpu(const Backend& backend);
 std::shared_ptr<Backend> sibling_of(const Backend& backend);
 /// How many registrations it takes to keep it busy.
 int callers_at_once(const Backend& backend);
+/// Runs `task` on this thread. Its own parallel loops share their threads with a leased CPU's, so
+/// that none has to be handed from one pool to the other and back.
+void on_threads_of(const Backend& backend, const std::function<void()>& task);
 
 /// The number of CPU threads that `device` stands for.
 int thread_count(const Device& device);

@@ -8,6 +8,8 @@
 
 #include "pipeline/apply/gradients.h"
 #include "pipeline/apply/points.h"
+#include "pipeline/apply/result_header.h"
+#include "pipeline/apply/result_type.h"
 #include "pipeline/evaluate/lattice.h"
 #include "pipeline/io/base/grids.h"
 #include "pipeline/io/base/output_file.h"
@@ -283,16 +285,20 @@ std::optional<io::StoredImage> apply_to_image(const ApplyJob& job,
     frames = io::frames_of(image);
   }
   const std::shared_ptr<Backend> backend = devices.lease(monitor);
-  const Resampler resampler(*backend, stored, frames, target, poses, job.resampling,
-                            job.input.order);
-  if (job.output.empty()) {
-    return resampler.whole(monitor);
-  }
-  io::ImageHeader result = resampler.header();
-  const double fill = job.resampling.fill.value_or(0);
-  result.is_rounded = header.is_whole_ct() && !job.resampling.type && fill == std::round(fill);
-  write_result(job, result, resampler.frames(monitor), gradients, inputs);
-  return std::nullopt;
+  std::optional<io::StoredImage> whole;
+  on_threads_of(*backend, [&] {
+    const Resampler resampler(*backend, stored, frames, target, poses, job.resampling,
+                              job.input.order);
+    if (job.output.empty()) {
+      whole = resampler.whole(monitor);
+      return;
+    }
+    io::ImageHeader result = resampler.header();
+    const double fill = job.resampling.fill.value_or(0);
+    result.is_rounded = header.is_whole_ct() && !job.resampling.type && fill == std::round(fill);
+    write_result(job, result, resampler.frames(monitor), gradients, inputs);
+  });
+  return whole;
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "pipeline/apply/result_header.h"
 #include "pipeline/io/base/refuse.h"
 #include "pipeline/io/transform/field_file.h"
 #include "pipeline/io/transform/frame_transforms.h"

@@ -5,6 +5,7 @@
 
 #include "ninefold/error.h"
 #include "pipeline/apply/resampler.h"
+#include "pipeline/apply/result_header.h"
 #include "pipeline/io/dicom/structures.h"
 #include "pipeline/notes.h"
 #include "pipeline/report/privacy.h"

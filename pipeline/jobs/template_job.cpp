@@ -5,6 +5,7 @@
 #include <tbb/task_arena.h>
 
 #include "ninefold/error.h"
+#include "pipeline/apply/result_header.h"
 #include "pipeline/io/base/text.h"
 #include "pipeline/io/transform/transform_file.h"
 #include "pipeline/jobs/scan_file.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pipeline/apply/resampler.h"
+#include "pipeline/apply/result_header.h"
 #include "pipeline/io/base/refuse.h"
 #include "pipeline/io/transform/transform_file.h"
 #include "pipeline/jobs/output_folder.h"

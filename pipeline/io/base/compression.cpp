@@ -10,6 +10,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace ninefold::io {
@@ -93,6 +94,21 @@ GzipWriter::GzipWriter(OutputFile& file) : file_(&file) {
 }
 
 void GzipWriter::append(std::span<const std::byte> bytes) {
+  constexpr std::size_t kEnoughBytes = 16 * kBlockBytes;
+  if (waiting_.size() + bytes.size() > kEnoughBytes) {
+    pack_all(waiting_);
+    waiting_.clear();
+  }
+  if (2 * bytes.size() > kEnoughBytes) {
+    pack_all(std::exchange(waiting_, {}));
+    pack_all(bytes);
+  } else {
+    waiting_.reserve(kEnoughBytes);
+    waiting_.insert(waiting_.end(), bytes.begin(), bytes.end());
+  }
+}
+
+void GzipWriter::pack_all(std::span<const std::byte> bytes) {
   using Bytes = std::span<const std::byte>;
   const auto cut = [&](tbb::flow_control& flow) {
     const Bytes next = bytes.first(std::min(bytes.size(), kBlockBytes));
@@ -115,6 +131,7 @@ void GzipWriter::append(std::span<const std::byte> bytes) {
 }
 
 void GzipWriter::finish() {
+  pack_all(waiting_);
   file_->append(std::string_view("\x03\0", 2));  // An empty last block.
   const std::array trailer = {checksum_, static_cast<std::uint32_t>(length_)};
   file_->append(std::as_bytes(std::span(trailer)));

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "pipeline/io/base/output_file.h"
 
@@ -20,7 +21,10 @@ class GzipWriter {
   void finish();
 
  private:
+  void pack_all(std::span<const std::byte> bytes);
+
   OutputFile* file_;
+  std::vector<std::byte> waiting_;  ///< Too few to keep the threads busy, as one frame's are.
   std::uint32_t checksum_ = 0;
   std::uint64_t length_ = 0;
 };

@@ -170,7 +170,7 @@ Voxels Voxels::slice(std::int64_t first, std::int64_t count) const {
 }
 
 void convert(const Voxels& from, const Rescale& rescale, const Voxels& to) {
-  constexpr std::int64_t kGrain = 1 << 18;
+  constexpr std::int64_t kGrain = 1 << 17;
   tbb::parallel_for(std::int64_t{0}, from.count(), kGrain, [&](std::int64_t first) {
     const std::int64_t count = std::min(kGrain, from.count() - first);
     convert_piece(from.slice(first, count), rescale, to.slice(first, count));

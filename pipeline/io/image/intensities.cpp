@@ -119,6 +119,9 @@ std::vector<float> sample_faces(const Frame& voxels) {
 /// A scan that was z-scored has its air below zero: an even rim, at the dark end of values that
 /// have both signs. A statistical map's rim is as wide as its distance from zero, or lies midway.
 std::optional<float> normalised_air(const Frame& voxels, std::vector<float> rim) {
+  if (2 * std::ranges::count_if(rim, [](float value) { return value < 0; }) <= std::ssize(rim)) {
+    return std::nullopt;
+  }
   const float typical = median(rim);
   for (float& value : rim) {
     value = std::abs(value - typical);
@@ -196,13 +199,19 @@ Tallies tally_values(std::span<T> values, const Rescale& rescale, std::int64_t s
   return tallies;
 }
 
-Background background_of(const Frame& voxels) {
+std::vector<float> finite_sample(const Frame& voxels) {
   std::vector<float> sample;
+  sample.reserve(kSamples);
   spread(voxels.count(), kSamples, [&](std::int64_t i) {
     if (const float value = voxels.at(i); std::isfinite(value)) {
       sample.push_back(value);
     }
   });
+  return sample;
+}
+
+Background background_of(const Frame& voxels) {
+  const std::vector<float> sample = finite_sample(voxels);
   if (sample.empty()) {
     return {};
   }
@@ -233,22 +242,22 @@ float outside_value(const Voxels& frame, const Rescale& rescale, const Size3& si
     return 0;
   }
   const Frame voxels = frame_of(frame, rescale, size, order);
-  const Background background = background_of(voxels);
+  const std::optional<float> air = find_air(finite_sample(voxels));
   constexpr float kAirHu = -1000;  // Scanners clip it at -1024, and lung is denser.
   if (quantity == Quantity::hounsfield) {
-    return background.is_air ? std::min(background.value, kAirHu) : kAirHu;
+    return std::min(air.value_or(kAirHu), kAirHu);
   }
   std::vector<float> rim = sample_faces(voxels);
-  if (!background.is_air) {
+  if (!air) {
     return normalised_air(voxels, std::move(rim)).value_or(0);
   }
   // A body that runs out of the field at both ends still leaves air on a third of the rim.
   constexpr float kDensestAirHu = -900;
-  const auto air = std::ranges::count_if(rim, [](float value) { return value <= kDensestAirHu; });
-  if (3 * air >= std::ssize(rim)) {
-    return background.value;
+  const auto airy = std::ranges::count_if(rim, [](float value) { return value <= kDensestAirHu; });
+  if (3 * airy >= std::ssize(rim)) {
+    return *air;
   }
-  return shows_hounsfield_units(voxels) ? std::min(background.value, kAirHu) : 0;
+  return shows_hounsfield_units(voxels) ? std::min(*air, kAirHu) : 0;
 }
 
 std::optional<long double> value_lost_in(VoxelType type, const Voxels& voxels,

@@ -89,12 +89,6 @@ class ReadAhead {
 
 }  // namespace
 
-std::int64_t frames_at_once(std::int64_t voxel_count) {
-  constexpr std::int64_t kMostVoxels = 1 << 23;
-  return std::clamp<std::int64_t>(kMostVoxels / voxel_count, 1,
-                                  tbb::this_task_arena::max_concurrency());
-}
-
 FrameSource read_ahead(FrameSource frames, const ImageHeader& header) {
   const int threads = tbb::this_task_arena::max_concurrency();
   if (threads == 1 || header.frames == 1) {

@@ -7,7 +7,7 @@
 
 #include "ninefold/error.h"
 #include "pipeline/apply/gradients.h"
-#include "pipeline/apply/resampler.h"
+#include "pipeline/apply/result_header.h"
 #include "pipeline/io/base/refuse.h"
 #include "pipeline/io/image/fitness_file.h"
 #include "pipeline/io/transform/result_file.h"

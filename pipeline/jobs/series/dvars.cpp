@@ -1,5 +1,8 @@
 #include "pipeline/jobs/series/dvars.h"
 
+#include <tbb/parallel_for.h>
+#include <tbb/parallel_invoke.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -84,24 +87,27 @@ void Dvars::add(std::span<const float> frame) {
 
 Dvars::Curves Dvars::curves() const {
   const std::size_t width = kept_.size() / changes_.size();
-  std::vector<float> all;
-  std::vector<float> course;
-  double expected = 0;
-  double varying = 0;
-  for (std::size_t voxel = 0; voxel < width; ++voxel) {
-    course.clear();
+  std::vector<double> each(width);
+  double level = 0;
+  const auto find_level = [&] {
+    std::vector<float> all = kept_;
+    std::erase_if(all, [](float value) { return !std::isfinite(value); });
+    level = all.empty() ? 0 : std::abs(median(all));
+  };
+  const auto expect = [&](std::size_t voxel) {
+    std::vector<float> course;
+    course.reserve(changes_.size());
     for (std::size_t i = voxel; i < kept_.size(); i += width) {
       if (std::isfinite(kept_[i])) {
         course.push_back(kept_[i]);
       }
     }
-    all.insert(all.end(), course.begin(), course.end());
-    if (const double own = course.empty() ? 0 : expected_change(course); own > 0) {
-      expected += own;
-      ++varying;
-    }
-  }
-  const double level = all.empty() ? 0 : std::abs(median(all));
+    each[voxel] = course.empty() ? 0 : expected_change(course);
+  };
+  tbb::parallel_invoke(find_level, [&] { tbb::parallel_for(std::size_t{0}, width, expect); });
+  std::erase_if(each, [](double own) { return !(own > 0); });
+  const double expected = std::accumulate(each.begin(), each.end(), 0.0);
+  const auto varying = static_cast<double>(each.size());
   Curves curves;
   for (const double change : changes_) {
     curves.plain.push_back(level > 0 ? 1000 * change / level : NAN);

@@ -202,9 +202,11 @@ Realigned compute_realign(const RealignJob& job, JobFrame& frame) {
     run.check_outputs();
     frame.devices().start(run.workload());
     std::shared_ptr<Backend> backend = frame.devices().lease(frame.monitor());
-    run.estimate(*backend);
-    run.write_tables();
-    run.resample(*backend);
+    on_threads_of(*backend, [&] {
+      run.estimate(*backend);
+      run.write_tables();
+      run.resample(*backend);
+    });
     backend.reset();
     return run.finish();
   });

@@ -203,8 +203,9 @@ io::FrameSource SeriesInput::frames() const {
   const bool inflates = std::ranges::any_of(parts_, [](const OpenedInput& part) {
     return part.is_deflated() && part.header().frames > 1;
   });
-  return io::read_ahead(inflates ? io::kept_frames(joined_frames(), header_) : joined_frames(),
-                        header_);
+  // All else waits for the inflating, so its thread does nothing besides.
+  const io::FrameSource read = io::read_ahead(joined_frames(), header_);
+  return inflates ? io::read_ahead(io::kept_frames(read, header_), header_) : read;
 }
 
 io::FrameSource SeriesInput::joined_frames() const {
