@@ -1,18 +1,19 @@
-# What `cmake --install` installs. Every part finds libninefold_itk.so on its own run path.
+# What `cmake --install` installs. Every part finds the two modules on its own run path.
 include(CMakePackageConfigHelpers)
 include(bundle.cmake)
 
 set(lib ${CMAKE_INSTALL_LIBDIR})
-set(module $<TARGET_FILE_NAME:ninefold_itk>)
+set(modules ninefold_itk ninefold_dicom)
+list(TRANSFORM modules REPLACE ".+" "${lib}/$<TARGET_FILE_NAME:\\0>" OUTPUT_VARIABLE module_files)
 set_target_properties(ninefold PROPERTIES INSTALL_RPATH $ORIGIN/../${lib})
 set_target_properties(ninefold_library PROPERTIES INSTALL_RPATH $ORIGIN)
 
 install(TARGETS ninefold)
-install(TARGETS ninefold_itk DESTINATION ${lib})
+install(TARGETS ${modules} DESTINATION ${lib})
 install(TARGETS ninefold_library EXPORT ninefold FILE_SET HEADERS)
 install_bundle(COMPONENT Unspecified MODULE_FOLDER ${lib}
   NOTICES "\${prefix}/${CMAKE_INSTALL_DOCDIR}"
-  FILES ${CMAKE_INSTALL_BINDIR}/ninefold ${lib}/${module} ${lib}/$<TARGET_FILE_NAME:ninefold_library>)
+  FILES ${CMAKE_INSTALL_BINDIR}/ninefold ${module_files} ${lib}/$<TARGET_FILE_NAME:ninefold_library>)
 if(NINEFOLD_BUNDLE)
   find_path(NINEFOLD_EIGEN Eigen/Core PATH_SUFFIXES eigen3 REQUIRED NO_CACHE)
   install(DIRECTORY ${NINEFOLD_EIGEN}/Eigen DESTINATION ${lib}/ninefold/include)

@@ -1,4 +1,4 @@
-# A wheel holds the extension, with the program and the module inside its package's folder.
+# A wheel holds the extension, with the program and the modules inside its package's folder.
 set(extensions _core)
 
 # nanobind's stable ABI starts at Python 3.12, so the wheel has a second extension for 3.11, which
@@ -34,9 +34,10 @@ set_target_properties(${extensions} PROPERTIES INSTALL_RPATH $ORIGIN/${lib})
 set(in_wheel COMPONENT wheel EXCLUDE_FROM_ALL)
 install(TARGETS ${extensions} DESTINATION ninefold ${in_wheel})
 install(TARGETS ninefold DESTINATION ninefold/bin ${in_wheel})
-install(TARGETS ninefold_itk DESTINATION ninefold/${lib} ${in_wheel})
+install(TARGETS ${modules} DESTINATION ninefold/${lib} ${in_wheel})
 install(FILES ${PROJECT_SOURCE_DIR}/apps/python/_ninefold_command.py DESTINATION . ${in_wheel})
 list(TRANSFORM extensions REPLACE ".+" "ninefold/$<TARGET_FILE_NAME:\\0>")
+list(TRANSFORM module_files PREPEND ninefold/)
 install_bundle(${in_wheel} PRIVATE MODULE_FOLDER ninefold/${lib} BUILT_IN nanobind
   NOTICES ${SKBUILD_METADATA_DIR}/licenses
-  FILES ninefold/bin/ninefold ninefold/${lib}/${module} ${extensions})
+  FILES ninefold/bin/ninefold ${module_files} ${extensions})

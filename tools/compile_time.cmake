@@ -39,7 +39,7 @@ target_precompile_headers(headers PRIVATE <tbb/parallel_for.h> <tbb/task_arena.h
 target_compile_options(headers_o1 PRIVATE -O1)
 
 list(REMOVE_ITEM targets ninefold_kernels ninefold_no_network ninefold-bench)
-# HDF5 defines this for the ITK module, so the rest must agree.
+# HDF5 defines this for the modules, so the rest must agree.
 foreach(target IN LISTS targets ITEMS headers headers_o1)
   target_compile_definitions(${target} PRIVATE $<$<CONFIG:Release>:_FORTIFY_SOURCE=2>)
 endforeach()

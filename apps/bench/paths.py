@@ -37,6 +37,7 @@ COMMANDS = {
     ],
     "template": ["template head.nii.gz moved.nii.gz -o out/t"],
     "batch": ["batch pairs.csv -o out/b"],
+    "perturb": ["perturb head.nii.gz -o out/p"],
     "apply": [
         "apply ct.nii -r ct.nii -t turn.tfm -o out/a.nii",
         f"{ANTS} -i ct.nii -r ct.nii -t turn.tfm -u short -o out/a.nii",
@@ -82,7 +83,7 @@ def command_rows(program: Path, device: str) -> Iterator[Row]:
     )
     for name, (ours, *others) in COMMANDS.items():
         words = ours.split() + (
-            [] if name in ("info", "convert", "evaluate") else ["--device", device]
+            [] if name in ("info", "convert", "evaluate", "perturb") else ["--device", device]
         )
         peers: dict[str, Task] = {
             peer[0]: partial(call, peer, Path())
@@ -134,6 +135,13 @@ def python_rows(nf: Any, device: str) -> Iterator[Row]:
             {"SimpleITK": theirs},
         )
 
+    def slice_from_dicom() -> None:
+        series = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames("dicom"))
+        sitk.Resample(series, thin[1], turn[1])
+
+    ours = partial(nf.apply, "dicom", thin[0], turn[0], device=device)
+    yield Row("Python: DICOM in, a slice", ours, {"SimpleITK": slice_from_dicom})
+
     def overlap() -> None:
         sitk.LabelOverlapMeasuresImageFilter().Execute(mask[1], other[1])
         sitk.HausdorffDistanceImageFilter().Execute(mask[1], other[1])
@@ -144,6 +152,7 @@ def python_rows(nf: Any, device: str) -> Iterator[Row]:
     frames = np.asarray(series.dataobj), series.affine
     yield Row("Python: register", partial(nf.register, head[0], moved[0], device=device), {})
     yield Row("Python: realign", partial(nf.realign, frames, device=device), {})
+    yield Row("Python: cohort", partial(nf.cohort, "pairs.csv", output="out/c", device=device), {})
     yield Row("Python: template", partial(nf.template, [head[0], moved[0]], device=device), {})
 
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/io/base/output_file.h"
-#include "pipeline/io/itk_module.h"
+#include "pipeline/io/modules.h"
 
 namespace ninefold {
 

@@ -13,7 +13,7 @@ find_package(simdutf REQUIRED)
 set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
-# What both the library and the module need.
+# What both the library and the modules need.
 set(common base/buffers.cpp base/input_stream.cpp base/text.cpp base/voxels.cpp)
 add_library(ninefold_io_common STATIC ${common})
 target_link_libraries(ninefold_io_common
@@ -29,19 +29,22 @@ target_link_libraries(ninefold_io
   PRIVATE Boost::headers ITKniftiio nlohmann_json::nlohmann_json zlib-ng::zlib ${ISAL_LIBRARY}
           ${CMAKE_DL_LIBS})
 
-# The module that itk_module.h describes. A program finds it on its own run path, as it would a
-# library that it linked.
-file(GLOB sources CONFIGURE_DEPENDS itk/*.cpp)
-add_library(ninefold_itk MODULE ${sources})
-target_include_directories(ninefold_itk SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})
-target_link_libraries(ninefold_itk
-  PRIVATE ninefold_io_common ${ITK_LIBRARIES} Iconv::Iconv pugixml::pugixml simdutf::simdutf
-          TIFF::TIFF)
-target_compile_definitions(ninefold_itk PRIVATE NINEFOLD_VERSION="${PROJECT_VERSION}")
-target_link_options(ninefold_itk PRIVATE LINKER:--no-undefined LINKER:--as-needed)
-set_target_properties(ninefold_itk PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# A module that modules.h describes, from a folder and the libraries that follow. A program finds
+# it on its own run path, as it would a library that it linked.
+function(add_module name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(${name} MODULE ${sources})
+  target_include_directories(${name} SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})
+  target_link_libraries(${name} PRIVATE ninefold_io_common ${ITK_LIBRARIES} ${ARGN})
+  target_compile_definitions(${name} PRIVATE NINEFOLD_VERSION="${PROJECT_VERSION}")
+  target_link_options(${name} PRIVATE LINKER:--no-undefined LINKER:--as-needed)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  add_dependencies(ninefold_io ${name})
+endfunction()
+add_module(ninefold_itk itk pugixml::pugixml TIFF::TIFF)
+add_module(ninefold_dicom gdcm Iconv::Iconv simdutf::simdutf)
 
-add_dependencies(ninefold_io ninefold_itk)
 target_compile_definitions(ninefold_io PRIVATE
   NINEFOLD_ITK_MODULE="$<TARGET_FILE_NAME:ninefold_itk>"
+  NINEFOLD_DICOM_MODULE="$<TARGET_FILE_NAME:ninefold_dicom>"
   NINEFOLD_IO_LIBRARIES="ITK ${ITK_VERSION}, zlib-ng ${zlib-ng_VERSION}")

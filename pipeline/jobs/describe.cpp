@@ -9,7 +9,7 @@
 #include "pipeline/io/base/grids.h"
 #include "pipeline/io/dicom/structures.h"
 #include "pipeline/io/image/intensities.h"
-#include "pipeline/io/itk_module.h"
+#include "pipeline/io/modules.h"
 #include "pipeline/io/transform/frame_transforms.h"
 #include "pipeline/notes.h"
 #include "pipeline/report/lines.h"
@@ -81,26 +81,14 @@ std::string value_lines(const io::StoredImage& image, const std::string& name,
                         std::vector<Note>& warnings) {
   const io::ImageHeader& header = image.header;
   const io::Voxels first = image.voxels.slice(0, header.grid.voxel_count());
-  const io::Voxels floats(io::VoxelType::float32, first.count());
-  io::convert(first, header.rescale, floats);
-  float lowest = std::numeric_limits<float>::infinity();
-  float highest = -lowest;
-  std::int64_t not_finite = 0;
-  for (const float value : floats.as<float>()) {
-    if (std::isfinite(value)) {
-      lowest = std::min(lowest, value);
-      highest = std::max(highest, value);
-    } else {
-      ++not_finite;
-    }
-  }
+  const auto [lowest, highest, not_finite] = io::extremes_of(first, header.rescale);
   if (not_finite > 0) {
     warnings.push_back(file_note("not_finite", name, {{"count", std::int64_t(not_finite)}}));
   }
   if (lowest >= highest) {
     warnings.push_back(file_note("constant", name));
   }
-  const io::Background background = io::find_background(floats.as<float>(), header.grid.size);
+  const io::Background background = io::find_background(first, header.rescale, header.grid.size);
   std::string type(io::type_name(header.type));
   if (!header.rescale.is_identity()) {
     type += formatted(", times {:.6g} plus {:.6g}", header.rescale.slope, header.rescale.intercept);

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "ninefold/error.h"
-#include "pipeline/io/itk_module.h"
+#include "pipeline/io/modules.h"
 #include "pipeline/io/transform/transform_file.h"
 
 namespace ninefold::jobs {

@@ -8,7 +8,7 @@
 #include "pipeline/io/base/refuse.h"
 #include "pipeline/io/dicom/segments.h"
 #include "pipeline/io/dicom/slabs.h"
-#include "pipeline/io/itk_module.h"
+#include "pipeline/io/modules.h"
 #include "pipeline/resample/resample.h"
 #include "pipeline/therapy/dose_grid.h"
 #include "pipeline/therapy/label_structures.h"
@@ -104,7 +104,7 @@ std::string moved_set(const Transfer& transfer, const io::ChosenStructures& from
   const bool is_backwards = chain.inverse != (chain.links.size() == 1 && chain.links[0].inverse);
   const auto& original = is_backwards ? chain.originals.fixed : chain.originals.moving;
   const auto drawn_on = original ? std::optional(inputs.header(*original)) : std::nullopt;
-  return io::itk_module().structure_set_bytes(
+  return io::dicom_module().structure_set_bytes(
       {route.derivation, from.file,
        move_structures(from, drawn_on, series, route.moving_from_fixed, transfer.input.path, inputs,
                        monitor)});
@@ -161,7 +161,7 @@ std::string moved_dose(const Transfer& transfer, const OpenedInput& dose,
                                 .voxels;
     std::ranges::copy(made.as<float>(), &values[run.first * area]);
   }
-  return io::itk_module().dose_bytes(
+  return io::dicom_module().dose_bytes(
       {derivation, target.grid, values, has_negatives(source), target.offsets_mm});
 }
 

@@ -6,13 +6,13 @@
 #include "ninefold/error.h"
 #include "pipeline/io/dicom/registration_object.h"
 #include "pipeline/io/dicom/slab_drawing.h"
-#include "pipeline/io/itk/dicom_objects.h"
-#include "pipeline/io/itk/new_tags.h"
+#include "pipeline/io/gdcm/dicom_objects.h"
+#include "pipeline/io/gdcm/new_tags.h"
 
 namespace ninefold::io {
 namespace {
 
-using itk_side::NewTags;
+using gdcm_side::NewTags;
 
 /// A structure set and a registration object in one. A capital ends an item with its value.
 NewTags data_set_of(std::string_view text) {
@@ -77,10 +77,10 @@ NewTags data_set_of(std::string_view text) {
 }
 
 /// Slabs must have a thickness and not overlap, and their own grid must be a sound one.
-bool structures_hold(const itk_side::Tags& top) {
+bool structures_hold(const gdcm_side::Tags& top) {
   const Grid oblique{{13, 11, 7}, Affine(Eigen::AngleAxisd(0.3, Vector3(0.6, 0, 0.8)))};
   const DicomIdentity scan{.instances = {{"1"}}, .volumes = {{{0, 0, 0}, {0, 0, 1}, {0, 0, 3}}}};
-  const StructureSet set = itk_side::structures_in(top, "fuzz");
+  const StructureSet set = gdcm_side::structures_in(top, "fuzz");
   bool sound = true;
   for (const Structure& structure : set.structures) {
     folded_case(structure.name);
@@ -104,7 +104,7 @@ bool readers_hold(std::string_view text) {
     ImagePair images;
     images.moving_dicom =
         text.size() % 2 == 0 ? nullptr : std::make_shared<DicomIdentity>(DicomIdentity{{}, "2"});
-    transform_between(itk_side::registration_in(tags.view(), "fuzz"), images, "fuzz");
+    transform_between(gdcm_side::registration_in(tags.view(), "fuzz"), images, "fuzz");
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): refusing is sound.
   }
   try {

@@ -30,7 +30,8 @@ pipeline/registration.
 pipeline/realign/
 pipeline/template/
 pipeline/io/base/
-pipeline/io/dicom/ pipeline/io/image/ pipeline/io/transform/ pipeline/io/itk
+pipeline/io/dicom/ pipeline/io/image/ pipeline/io/transform/ pipeline/io/modules.
+pipeline/io/itk/ pipeline/io/gdcm/
 pipeline/apply/
 pipeline/therapy/
 pipeline/evaluate/

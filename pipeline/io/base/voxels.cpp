@@ -1,6 +1,7 @@
 #include "pipeline/io/base/voxels.h"
 
 #include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/parallel_reduce.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -21,6 +22,7 @@
 namespace ninefold::io {
 namespace {
 
+constexpr std::int64_t kGrain = 1 << 17;  // Voxels for one thread.
 constexpr std::array<std::string_view, 10> kTypeNames = {
     "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float32", "float64"};
 
@@ -114,6 +116,22 @@ void convert_piece(const Voxels& from, const Rescale& rescale, const Voxels& to)
   });
 }
 
+Extremes extremes_of_piece(std::span<const float> values) {
+  float lowest = HUGE_VALF;
+  float highest = -HUGE_VALF;
+  int not_finite = 0;
+#pragma omp simd reduction(min : lowest) reduction(max : highest) reduction(+ : not_finite)
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const bool is_finite = std::abs(values[i]) < HUGE_VALF;
+    const float low = is_finite ? values[i] : HUGE_VALF;
+    const float high = is_finite ? values[i] : -HUGE_VALF;
+    lowest = low < lowest ? low : lowest;
+    highest = high > highest ? high : highest;
+    not_finite += is_finite ? 0 : 1;
+  }
+  return {lowest, highest, not_finite};
+}
+
 }  // namespace
 
 std::string_view type_name(VoxelType type) { return kTypeNames.at(static_cast<std::size_t>(type)); }
@@ -170,7 +188,6 @@ Voxels Voxels::slice(std::int64_t first, std::int64_t count) const {
 }
 
 void convert(const Voxels& from, const Rescale& rescale, const Voxels& to) {
-  constexpr std::int64_t kGrain = 1 << 17;
   tbb::parallel_for(std::int64_t{0}, from.count(), kGrain, [&](std::int64_t first) {
     const std::int64_t count = std::min(kGrain, from.count() - first);
     convert_piece(from.slice(first, count), rescale, to.slice(first, count));
@@ -184,6 +201,20 @@ Voxels as_floats(const Voxels& stored, const Rescale& rescale) {
   Voxels floats(VoxelType::float32, stored.count());
   convert(stored, rescale, floats);
   return floats;
+}
+
+Extremes extremes_of(const Voxels& stored, const Rescale& rescale) {
+  const auto joined = [](const Extremes& one, const Extremes& other) {
+    return Extremes{std::min(one.lowest, other.lowest), std::max(one.highest, other.highest),
+                    one.not_finite + other.not_finite};
+  };
+  return tbb::parallel_deterministic_reduce(
+      tbb::blocked_range<std::int64_t>(0, stored.count(), kGrain), Extremes{},
+      [&](const auto& some, const Extremes& before) {
+        const Voxels piece = as_floats(stored.slice(some.begin(), std::ssize(some)), rescale);
+        return joined(before, extremes_of_piece(piece.as<float>()));
+      },
+      joined);
 }
 
 void swap_bytes(const Voxels& voxels) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -101,6 +102,13 @@ class Voxels {
 void convert(const Voxels& from, const Rescale& rescale, const Voxels& to);
 /// The values, which share the memory if they are floats already.
 Voxels as_floats(const Voxels& stored, const Rescale& rescale);
+/// Of the finite values. Without any, the lowest is above the highest.
+struct Extremes {
+  float lowest = std::numeric_limits<float>::infinity();
+  float highest = -std::numeric_limits<float>::infinity();
+  std::int64_t not_finite = 0;
+};
+Extremes extremes_of(const Voxels& stored, const Rescale& rescale = {});
 /// Between big- and little-endian, in place.
 void swap_bytes(const Voxels& voxels);
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "pipeline/io/base/refuse.h"
-#include "pipeline/io/itk_module.h"
+#include "pipeline/io/modules.h"
 
 namespace ninefold::io {
 namespace {
@@ -122,7 +122,7 @@ TransformFile read_registration_object(const fs::path& path, const ImagePair& im
     refuse(path, "it is {}not a DICOM Spatial Registration object",
            kind == DicomKind::structures ? "a structure set, " : "damaged, or ");
   }
-  return transform_between(itk_module().read_registration(path), images, path);
+  return transform_between(dicom_module().read_registration(path), images, path);
 }
 
 void require_two_series(const ImagePair& images, const fs::path& path) {

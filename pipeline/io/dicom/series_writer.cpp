@@ -1,6 +1,8 @@
 // From a resampled image to the 16-bit pixels of a DICOM series.
 #include "pipeline/io/dicom/series_writer.h"
 
+#include <oneapi/tbb/parallel_for.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -8,7 +10,8 @@
 
 #include "pipeline/io/base/output_file.h"
 #include "pipeline/io/base/refuse.h"
-#include "pipeline/io/itk_module.h"
+#include "pipeline/io/modules.h"
+#include "pipeline/scan/finite.h"
 
 namespace ninefold::io {
 namespace {
@@ -27,7 +30,7 @@ Voxels values_as_written(Voxels voxels, const ImageHeader& header, const fs::pat
   }
   Voxels values(VoxelType::float32, voxels.count());
   convert(voxels, header.rescale, values);
-  if (!std::ranges::all_of(values.as<float>(), [](float value) { return std::isfinite(value); })) {
+  if (!are_finite(values.as<float>())) {
     refuse(name, "a DICOM series cannot hold NaN or infinity. Give --fill a number");
   }
   return values;
@@ -84,9 +87,8 @@ void settle_decay(const DerivedSeries& series, std::int64_t frame, std::span<flo
 }
 
 /// The finest steps from zero that hold the values, or none if all are zero.
-std::optional<Rescale> spanning_rescale(std::span<const float> values) {
-  const auto [low, high] = std::ranges::minmax(values);
-  const double reach = std::max(-low, high);
+std::optional<Rescale> spanning_rescale(const Extremes& values) {
+  const double reach = std::max(-values.lowest, values.highest);
   return reach > 0 ? std::optional(Rescale{reach / kMostSigned, 0}) : std::nullopt;
 }
 
@@ -94,30 +96,39 @@ std::optional<Rescale> spanning_rescale(std::span<const float> values) {
 /// keep the source's steps, such as whole Hounsfield units, wherever 16 bits hold them.
 StoredSlices stored_slices(const Voxels& voxels, std::int64_t count, const DicomIdentity& source) {
   const std::span<const float> values = voxels.as<float>();
-  const std::size_t area = values.size() / count;
-  const Rescale spanning = spanning_rescale(values).value_or(Rescale{});
+  const std::int64_t area = voxels.count() / count;
+  const Extremes all = extremes_of(voxels);
+  const Rescale spanning = spanning_rescale(all).value_or(Rescale{});
   StoredSlices slices{.pixels = std::vector<std::uint16_t>(values.size()),
                       .rescales = std::vector(count, spanning)};
   if (source.modality == "PT") {
     for (std::int64_t k = 0; k < count; ++k) {
-      slices.rescales[k] = spanning_rescale(values.subspan(k * area, area)).value_or(spanning);
+      slices.rescales[k] =
+          spanning_rescale(extremes_of(voxels.slice(k * area, area))).value_or(spanning);
     }
   } else {
     const auto steps = [&](float value) {
       return std::round((value - source.finest.intercept) / source.finest.slope);
     };
-    const auto [least, most] = std::ranges::minmax(values);
-    const auto [low, high] = std::minmax({steps(least), steps(most)});
+    const auto [low, high] = std::minmax({steps(all.lowest), steps(all.highest)});
     const bool fits_signed = low >= -kMostSigned - 1 && high <= kMostSigned;
     if (fits_signed || (low >= 0 && high <= kMostUnsigned)) {
       slices.is_signed = fits_signed;
       std::ranges::fill(slices.rescales, source.finest);
     }
   }
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const auto [slope, intercept] = slices.rescales[i / area];
-    slices.pixels[i] = static_cast<std::uint16_t>(std::lround((values[i] - intercept) / slope));
-  }
+  tbb::parallel_for(std::int64_t{0}, count, [&](std::int64_t k) {
+    const double slope = slices.rescales[k].slope;
+    const double intercept = slices.rescales[k].intercept;
+    const float* from = &values[k * area];
+    std::uint16_t* to = &slices.pixels[k * area];
+#pragma omp simd
+    for (std::int64_t i = 0; i < area; ++i) {
+      const double steps = (from[i] - intercept) / slope;
+      to[i] = static_cast<std::uint16_t>(
+          static_cast<int>(steps + std::copysign(0.49999999999999994, steps)));
+    }
+  });
   return slices;
 }
 
@@ -185,7 +196,7 @@ void write_series(const fs::path& name, const ImageHeader& header,
     settle_decay(series, index, values.as<float>());
     return stored_slices(values, header.grid.size[2], *derivation.source);
   };
-  itk_module().encode_series(series);
+  dicom_module().encode_series(series);
   files.commit();
 }
 

@@ -7,7 +7,7 @@
 #include "pipeline/io/base/refuse.h"
 #include "pipeline/io/dicom/segments.h"
 #include "pipeline/io/dicom/slab_drawing.h"
-#include "pipeline/io/itk_module.h"
+#include "pipeline/io/modules.h"
 #include "transforms/formatted.h"
 
 namespace ninefold::io {
@@ -34,9 +34,9 @@ SetFile read_set(const fs::path& file, const fs::path& typed) {
            file.string());
   }
   if (format == kStructureFormat) {
-    return {itk_module().read_structures(file)};
+    return {dicom_module().read_structures(file)};
   }
-  Segmentation segmentation = itk_module().read_segmentation(file);
+  Segmentation segmentation = dicom_module().read_segmentation(file);
   return {segmentation.set, segmentation};
 }
 

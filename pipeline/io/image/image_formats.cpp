@@ -12,7 +12,7 @@
 #include "pipeline/io/image/nifti.h"
 #include "pipeline/io/image/nifti_header.h"
 #include "pipeline/io/image/slice_files.h"
-#include "pipeline/io/itk_module.h"
+#include "pipeline/io/modules.h"
 #include "transforms/formatted.h"
 
 namespace ninefold::io {
@@ -49,14 +49,14 @@ bool has_dicom_mark(File file) { return file.start.size() == 132 && file.start.e
 bool is_bare_voxels(File file) { return file.named(".img", ".img.gz") && !has_dicom_mark(file); }
 
 Opened open_dicom_file(File file) {
-  const DicomKind kind = itk_module().dicom_kind(file.path);
+  const DicomKind kind = dicom_module().dicom_kind(file.path);
   if (kind == DicomKind::structures || kind == DicomKind::segmentation) {
     return open_whole_set(file.path, *file.options);
   }
   if (kind != DicomKind::other) {
     refuse(file.path, "it is a DICOM registration object, where an image is needed");
   }
-  return itk_module().open_dicom(file.path, *file.options);
+  return dicom_module().open_dicom(file.path, *file.options);
 }
 
 /// DICOM comes first, since its preamble may hold another format's signature, and then the pairs
@@ -67,7 +67,7 @@ constexpr auto kImageFormats = std::to_array<FormatHandler>({
      .open = open_dicom_file,
      .open_folder =
          [](const fs::path& folder, const ReadOptions& options) {
-           return itk_module().open_dicom(folder, options);
+           return dicom_module().open_dicom(folder, options);
          },
      .reads_gzip = true},
     {.name = "Analyze",

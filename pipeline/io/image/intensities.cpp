@@ -1,12 +1,12 @@
 #include "pipeline/io/image/intensities.h"
 
 #include <algorithm>
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <functional>
 #include <limits>
-#include <map>
 #include <optional>
 #include <vector>
 
@@ -144,14 +144,21 @@ struct Tally {
   std::int64_t flat = 0;
 };
 
-using Tallies = std::map<double, Tally>;
+using Tallies = boost::unordered_flat_map<double, Tally>;
+
+/// A fraction, or the air of a CT or of its phantom.
+bool has_measured_value(const Tallies& tallies) {
+  return std::ranges::any_of(tallies, [](const auto& own) {
+    return own.first != std::floor(own.first) || own.first == -1000 || own.first == -1024;
+  });
+}
 
 /// Whether the values' few tallies already rule out labels, as those of most scans do.
 bool is_clearly_a_scan(const Tallies& tallies) {
   constexpr std::int64_t kManyValues = 64;
   const auto flat =
       std::ranges::count_if(tallies, [](const auto& own) { return own.second.flat > 0; });
-  return std::ssize(tallies) >= std::max(kManyValues, 8 * flat);
+  return std::ssize(tallies) >= std::max(kManyValues, 8 * flat) || has_measured_value(tallies);
 }
 
 template <typename T>
@@ -162,7 +169,7 @@ Tallies tally_values(std::span<T> values, const Rescale& rescale, std::int64_t s
   };
   const auto count = [&](std::int64_t i) {
     if (std::isfinite(values[i])) {
-      Tally& tally = tallies[value_at(i)];
+      Tally& tally = tallies[value_at(i) + 0.0];  // Not -0.
       ++tally.seen;
       tally.flat += values[i] == values[i + step] ? 1 : 0;
     }
@@ -233,6 +240,10 @@ Background find_background(std::span<const float> voxels, const Size3& size) {
   return background_of({size, [voxels](std::int64_t i) { return voxels[i]; }});
 }
 
+Background find_background(const Voxels& frame, const Rescale& rescale, const Size3& size) {
+  return background_of(frame_of(frame, rescale, size, Order::first_fastest));
+}
+
 float outside_value(const Voxels& frame, const Rescale& rescale, const Size3& size, Order order,
                     Quantity quantity) {
   if (holds_nan(frame)) {
@@ -294,15 +305,12 @@ std::optional<long double> value_lost_in(VoxelType type, const Voxels& voxels,
 bool looks_like_labels(const Voxels& voxels, const Rescale& rescale, std::int64_t step) {
   const Tallies tallies = visit_type(
       voxels.type(), [&]<typename T>(T) { return tally_values(voxels.as<T>(), rescale, step); });
-  if (tallies.contains(-1000) || tallies.contains(-1024)) {  // The air of a CT's phantom.
+  if (has_measured_value(tallies)) {
     return false;
   }
   // Each value has one vote, so that a scan's flat background does not decide.
   std::size_t patches = 0;
   for (const auto& [value, tally] : tallies) {
-    if (value != std::floor(value)) {
-      return false;
-    }
     patches += 3 * tally.flat > tally.seen ? 1 : 0;
   }
   return tallies.size() > 1 && 2 * patches > tallies.size();

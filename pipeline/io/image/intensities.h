@@ -17,6 +17,7 @@ struct Background {
   bool is_air = false;  ///< The values are Hounsfield units.
 };
 Background find_background(std::span<const float> voxels, const Size3& size);
+Background find_background(const Voxels& frame, const Rescale& rescale, const Size3& size);
 
 /// What a resampled image holds outside this one: NaN if this marks missing data so, air if it is a
 /// CT or its rim is clearly air, and otherwise 0.

@@ -8,7 +8,6 @@
 
 #include "pipeline/io/base/refuse.h"
 #include "pipeline/io/base/text.h"
-#include "pipeline/io/itk/dicom_objects.h"
 #include "pipeline/io/itk/readers.h"
 
 namespace ninefold::io::itk_side {
@@ -128,8 +127,7 @@ std::optional<double> unit_in_mm(std::string_view unit) {
   return std::nullopt;
 }
 
-extern "C" const ItkModule ninefold_itk_module = {.open_dicom = open_dicom,
-                                                  .open_tiff = open_tiff,
+extern "C" const ItkModule ninefold_itk_module = {.open_tiff = open_tiff,
                                                   .open_nrrd = open_nrrd,
                                                   .open_metaimage = open_metaimage,
                                                   .open_minc = open_minc,
@@ -137,15 +135,6 @@ extern "C" const ItkModule ninefold_itk_module = {.open_dicom = open_dicom,
                                                   .read_hdf5_transform = read_hdf5_transform,
                                                   .matrix_of = matrix_of,
                                                   .binary_transform = binary_transform,
-                                                  .hdf5_transform = hdf5_transform,
-                                                  .dicom_kind = read_kind,
-                                                  .is_foreign = is_foreign,
-                                                  .read_structures = read_structures,
-                                                  .read_segmentation = read_segmentation,
-                                                  .read_registration = read_registration,
-                                                  .registration_bytes = registration_bytes,
-                                                  .encode_series = encode_series,
-                                                  .structure_set_bytes = structure_set_bytes,
-                                                  .dose_bytes = dose_bytes};
+                                                  .hdf5_transform = hdf5_transform};
 
 }  // namespace ninefold::io::itk_side

@@ -7,14 +7,13 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/io/itk_module.h"
+#include "pipeline/io/modules.h"
 
 // The entries of ItkModule, and what they share.
 namespace ninefold::io::itk_side {
 
 namespace fs = std::filesystem;
 
-std::optional<ImageSource> open_dicom(const fs::path& path, const ReadOptions& options);
 ImageSource open_tiff(const std::vector<fs::path>& files);
 ImageSource open_nrrd(const fs::path& path);
 ImageSource open_metaimage(const fs::path& path);

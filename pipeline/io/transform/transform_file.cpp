@@ -8,7 +8,7 @@
 #include "pipeline/io/base/refuse.h"
 #include "pipeline/io/base/text.h"
 #include "pipeline/io/dicom/registration_object.h"
-#include "pipeline/io/itk_module.h"
+#include "pipeline/io/modules.h"
 #include "pipeline/io/transform/field_file.h"
 #include "pipeline/io/transform/foreign_transforms.h"
 #include "pipeline/io/transform/frame_transforms.h"
@@ -260,7 +260,7 @@ void write_transform(std::string_view name, const Affine& moving_from_fixed,
     require_two_series(images, path);
     protect_dicom(path);
     write_file(path,
-               itk_module().registration_bytes(
+               dicom_module().registration_bytes(
                    *images.fixed_dicom, *images.moving_dicom, moving_from_fixed.inverse(),
                    images.standing.between(images.fixed_dicom, images.moving_dicom)),
                set);

@@ -9,7 +9,7 @@
 #include "pipeline/io/base/grids.h"
 #include "pipeline/io/base/refuse.h"
 #include "pipeline/io/base/text.h"
-#include "pipeline/io/itk_module.h"
+#include "pipeline/io/modules.h"
 #include "pipeline/io/transform/field_file.h"
 #include "transforms/formatted.h"
 

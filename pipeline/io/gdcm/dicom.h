@@ -9,9 +9,13 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/io/itk/readers.h"
+#include "pipeline/io/modules.h"
 
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
+
+namespace fs = std::filesystem;
+
+std::optional<ImageSource> open_dicom(const fs::path& path, const ReadOptions& options);
 
 /// What tells apart the slices that share a position. They are ranked by its members in turn.
 struct FrameKey {
@@ -96,4 +100,4 @@ Voxels decode_dicom(const DicomFile& file);
 /// Puts one series' slices on a grid. `path` is only for messages.
 ImageSource stack_dicom(std::vector<DicomFile> files, const fs::path& path);
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

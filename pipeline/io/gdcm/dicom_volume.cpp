@@ -9,13 +9,13 @@
 #include <tuple>
 
 #include "pipeline/io/base/refuse.h"
-#include "pipeline/io/itk/dicom.h"
-#include "pipeline/io/itk/dicom_diffusion.h"
-#include "pipeline/io/itk/dicom_order.h"
-#include "pipeline/io/itk/dicom_times.h"
+#include "pipeline/io/gdcm/dicom.h"
+#include "pipeline/io/gdcm/dicom_diffusion.h"
+#include "pipeline/io/gdcm/dicom_order.h"
+#include "pipeline/io/gdcm/dicom_times.h"
 #include "transforms/formatted.h"
 
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 namespace {
 
 // Positions are decimal text, often with two or three places.
@@ -390,4 +390,4 @@ ImageSource stack_dicom(std::vector<DicomFile> files, const fs::path& path) {
   return source;
 }
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

@@ -1,15 +1,15 @@
 // Reading the DICOM objects that are not images.
-#include "pipeline/io/itk/dicom_objects.h"
+#include "pipeline/io/gdcm/dicom_objects.h"
 
 #include <gdcmReader.h>
 
 #include <map>
 
 #include "pipeline/io/base/refuse.h"
-#include "pipeline/io/itk/dicom.h"
-#include "pipeline/io/itk/standing.h"
+#include "pipeline/io/gdcm/dicom.h"
+#include "pipeline/io/gdcm/standing.h"
 
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 namespace {
 
 constexpr std::size_t kMaxObjectBytes = 1'000'000'000;
@@ -232,4 +232,4 @@ FrameRegistration read_registration(const fs::path& path) {
   return parse_object(path, registration_in);
 }
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

@@ -5,12 +5,12 @@
 #include <cmath>
 #include <map>
 
-#include "pipeline/io/itk/dicom_objects.h"
-#include "pipeline/io/itk/new_tags.h"
-#include "pipeline/io/itk/standing.h"
+#include "pipeline/io/gdcm/dicom_objects.h"
+#include "pipeline/io/gdcm/new_tags.h"
+#include "pipeline/io/gdcm/standing.h"
 #include "transforms/formatted.h"
 
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 namespace {
 
 /// Every planning system reads it, and it holds a contour of any length.
@@ -320,4 +320,4 @@ std::string dose_bytes(const NewDose& dose) {
   return object.file_bytes(kTherapySyntax);
 }
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

@@ -1,11 +1,11 @@
-#include "pipeline/io/itk/value_mappings.h"
+#include "pipeline/io/gdcm/value_mappings.h"
 
 #include <cmath>
 #include <utility>
 
 #include "pipeline/io/base/refuse.h"
 
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 namespace {
 
 [[noreturn]] void refuse_mapping(const std::filesystem::path& name, std::string_view cause) {
@@ -129,4 +129,4 @@ void add_mappings(NewTags& image, const std::vector<ValueMapping>& mappings, con
   }
 }
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

@@ -2,11 +2,11 @@
 
 #include <span>
 
-#include "pipeline/io/itk/dicom.h"
-#include "pipeline/io/itk/dicom_tags.h"
+#include "pipeline/io/gdcm/dicom.h"
+#include "pipeline/io/gdcm/dicom_tags.h"
 
 // Diffusion gradients, from the standard's attributes and from the makers' own.
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 
 /// `slice` has its orientation.
 SliceDiffusion slice_diffusion(const FrameTags& tags, const DicomSlice& slice);
@@ -15,4 +15,4 @@ SliceDiffusion slice_diffusion(const FrameTags& tags, const DicomSlice& slice);
 /// series that states no b-value.
 Diffusion diffusion_table(std::span<const StackedSlice> slices, std::int64_t frames);
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

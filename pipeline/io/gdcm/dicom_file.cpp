@@ -6,12 +6,12 @@
 
 #include "pipeline/io/base/refuse.h"
 #include "pipeline/io/base/text.h"
-#include "pipeline/io/itk/dicom.h"
-#include "pipeline/io/itk/dicom_frames.h"
-#include "pipeline/io/itk/dicom_tags.h"
+#include "pipeline/io/gdcm/dicom.h"
+#include "pipeline/io/gdcm/dicom_frames.h"
+#include "pipeline/io/gdcm/dicom_tags.h"
 #include "transforms/formatted.h"
 
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 namespace {
 
 /// Not raw data, a report, a presentation state or a maker's own class, which may have a matrix
@@ -192,4 +192,4 @@ Voxels decode_dicom(const DicomFile& file) {
   return pixels;
 }
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

@@ -1,4 +1,4 @@
-#include "pipeline/io/itk/dicom_diffusion.h"
+#include "pipeline/io/gdcm/dicom_diffusion.h"
 
 #include <Eigen/Eigenvalues>
 #include <cmath>
@@ -6,7 +6,7 @@
 
 #include "transforms/formatted.h"
 
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 namespace {
 
 constexpr tag::Private kSiemensBValue{0x0019, 0x0c, "SIEMENS MR HEADER"};
@@ -257,4 +257,4 @@ Diffusion diffusion_table(std::span<const StackedSlice> slices, std::int64_t fra
   return table;
 }
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "pipeline/io/dicom/identity.h"
-#include "pipeline/io/itk/dicom_tags.h"
+#include "pipeline/io/gdcm/dicom_tags.h"
 
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 
 /// The tag that the standard calls `keyword`, such as "PatientName".
 tag::Code code_of(std::string_view keyword);
@@ -84,4 +84,4 @@ void add_geometry(NewTags& image, const Grid& grid, std::int64_t slice);
 /// The narrowest of RIGID, RIGID_SCALE and AFFINE that fits.
 std::string_view matrix_type(const Matrix3& linear);
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

@@ -4,10 +4,10 @@
 #include <string>
 
 #include "pipeline/io/dicom/objects.h"
-#include "pipeline/io/itk/dicom_tags.h"
+#include "pipeline/io/gdcm/dicom_tags.h"
 
-// The entries of ItkModule for DICOM's other objects and for writing, and what they share.
-namespace ninefold::io::itk_side {
+// The entries of DicomModule for DICOM's other objects and for writing, and what they share.
+namespace ninefold::io::gdcm_side {
 
 inline constexpr std::string_view kStructureSetClass = "1.2.840.10008.5.1.4.1.1.481.3";
 inline constexpr std::string_view kRegistrationClass = "1.2.840.10008.5.1.4.1.1.66.1";
@@ -35,4 +35,4 @@ void encode_series(const DerivedSeries& series);
 std::string structure_set_bytes(const NewStructureSet& set);
 std::string dose_bytes(const NewDose& dose);
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

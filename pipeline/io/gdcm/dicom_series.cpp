@@ -9,10 +9,10 @@
 
 #include "pipeline/io/base/refuse.h"
 #include "pipeline/io/base/text.h"
-#include "pipeline/io/itk/dicom.h"
+#include "pipeline/io/gdcm/dicom.h"
 #include "transforms/formatted.h"
 
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 namespace {
 
 constexpr std::size_t kMaxFolderEntries = 500'000;
@@ -225,4 +225,4 @@ std::optional<ImageSource> open_dicom(const fs::path& path, const ReadOptions& o
   return source;
 }
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

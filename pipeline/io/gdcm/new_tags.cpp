@@ -1,4 +1,4 @@
-#include "pipeline/io/itk/new_tags.h"
+#include "pipeline/io/gdcm/new_tags.h"
 
 #include <gdcmDict.h>
 #include <gdcmDicts.h>
@@ -15,10 +15,10 @@
 #include <unordered_map>
 
 #include "pipeline/io/base/refuse.h"
-#include "pipeline/io/itk/dicom.h"
+#include "pipeline/io/gdcm/dicom.h"
 #include "transforms/formatted.h"
 
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 namespace {
 
 const gdcm::Dict& dictionary() { return gdcm::Global::GetInstance().GetDicts().GetPublicDict(); }
@@ -369,4 +369,4 @@ std::string_view matrix_type(const Matrix3& linear) {
   return linear.isUnitary(kRounding) ? "RIGID" : "RIGID_SCALE";
 }
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

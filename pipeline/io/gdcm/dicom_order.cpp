@@ -1,4 +1,4 @@
-#include "pipeline/io/itk/dicom_order.h"
+#include "pipeline/io/gdcm/dicom_order.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 
 #include "pipeline/io/base/refuse.h"
 
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 namespace {
 
 using Places = std::vector<std::span<StackedSlice>>;
@@ -219,4 +219,4 @@ void order_frames(const Places& places, const fs::path& path) {
   }
 }
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

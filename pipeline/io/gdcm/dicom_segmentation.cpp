@@ -6,11 +6,11 @@
 #include <cmath>
 
 #include "pipeline/io/base/refuse.h"
-#include "pipeline/io/itk/dicom.h"
-#include "pipeline/io/itk/dicom_frames.h"
-#include "pipeline/io/itk/dicom_objects.h"
+#include "pipeline/io/gdcm/dicom.h"
+#include "pipeline/io/gdcm/dicom_frames.h"
+#include "pipeline/io/gdcm/dicom_objects.h"
 
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 namespace {
 
 /// From CIELab as PS3.3 C.10.7.1.1 scales it, to sRGB. Writers take the white to be D65.
@@ -174,4 +174,4 @@ Segmentation segmentation_in(const Tags& top, const fs::path& path) {
   return read;
 }
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

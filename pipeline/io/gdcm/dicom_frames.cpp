@@ -1,13 +1,13 @@
 // From a header to the place of each plane of its pixels.
-#include "pipeline/io/itk/dicom_frames.h"
+#include "pipeline/io/gdcm/dicom_frames.h"
 
 #include <cmath>
 
-#include "pipeline/io/itk/dicom_diffusion.h"
-#include "pipeline/io/itk/dicom_order.h"
-#include "pipeline/io/itk/dicom_times.h"
+#include "pipeline/io/gdcm/dicom_diffusion.h"
+#include "pipeline/io/gdcm/dicom_order.h"
+#include "pipeline/io/gdcm/dicom_times.h"
 
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 namespace {
 
 constexpr const char* kUnplaced =
@@ -178,4 +178,4 @@ void place_frames(const Tags& top, std::int64_t count, DicomFile& file) {
       1e3;
 }
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

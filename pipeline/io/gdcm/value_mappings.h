@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "pipeline/io/dicom/objects.h"
-#include "pipeline/io/itk/new_tags.h"
+#include "pipeline/io/gdcm/new_tags.h"
 
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 
 /// A Real World Value Mapping, by PS3.3 C.7.6.16.2.11. A file gives it for its stored numbers. Here
 /// it is for the rescaled values, which are what is resampled.
@@ -25,4 +25,4 @@ std::vector<ValueMapping> read_mappings(const DerivedSeries& series, std::int64_
 void add_mappings(NewTags& image, const std::vector<ValueMapping>& mappings, const Rescale& rescale,
                   bool is_signed, const std::filesystem::path& name);
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

@@ -8,15 +8,14 @@
 #include "pipeline/io/image/image_source.h"
 #include "pipeline/io/transform/transform_formats.h"
 
+// Loading a format's libraries takes longer than reading a small file. So they are modules of their
+// own, which a run on NIfTI and text files never loads.
 namespace ninefold::io {
 
-/// The readers that need ITK's larger libraries, GDCM or HDF5. Loading those takes about 50 ms, so
-/// they are a module of their own, in itk/, that a run on NIfTI and text files never loads.
+/// The formats that need ITK's larger libraries or HDF5, in itk/.
 struct ItkModule {
   using Path = std::filesystem::path;
 
-  /// A file or a folder. The result is empty for a folder with no DICOM file in it.
-  std::optional<ImageSource> (*open_dicom)(const Path&, const ReadOptions&);
   /// One file of many pages, or many files of one.
   ImageSource (*open_tiff)(const std::vector<Path>&);
   ImageSource (*open_nrrd)(const Path&);
@@ -29,7 +28,14 @@ struct ItkModule {
   /// These two return the file's bytes.
   std::string (*binary_transform)(const ItkRecord&);
   std::string (*hdf5_transform)(const ItkRecord&);
+};
 
+/// All that needs GDCM, in gdcm/.
+struct DicomModule {
+  using Path = std::filesystem::path;
+
+  /// A file or a folder. The result is empty for a folder with no DICOM file in it.
+  std::optional<ImageSource> (*open_dicom)(const Path&, const ReadOptions&);
   DicomKind (*dicom_kind)(const Path&);
   /// Whether it is DICOM, and another program made it.
   bool (*is_foreign)(const Path&);
@@ -44,8 +50,9 @@ struct ItkModule {
   std::string (*dose_bytes)(const NewDose&);
 };
 
-/// Loads the module on first use.
+/// Each loads its module on first use.
 const ItkModule& itk_module();
+const DicomModule& dicom_module();
 
 /// What a file holds. It is `other` for an image, and without the module for what is not DICOM.
 DicomKind dicom_kind(const std::filesystem::path& path);

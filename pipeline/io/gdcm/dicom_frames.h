@@ -2,10 +2,10 @@
 
 #include <cstdint>
 
-#include "pipeline/io/itk/dicom.h"
-#include "pipeline/io/itk/dicom_tags.h"
+#include "pipeline/io/gdcm/dicom.h"
+#include "pipeline/io/gdcm/dicom_tags.h"
 
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 
 /// Gives `file` a slice for each of its `count` frames, or for each tile of a mosaic. If one has no
 /// place, it gets a problem instead.
@@ -14,4 +14,4 @@ void place_frames(const Tags& top, std::int64_t count, DicomFile& file);
 /// Nothing unless the frame has a `position` and an orientation.
 std::optional<DicomSlice> read_frame(const FrameTags& tags, const std::vector<double>& position);
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

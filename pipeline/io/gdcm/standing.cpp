@@ -1,11 +1,11 @@
-#include "pipeline/io/itk/standing.h"
+#include "pipeline/io/gdcm/standing.h"
 
 #include <algorithm>
 #include <array>
 
 #include "transforms/formatted.h"
 
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 namespace {
 
 /// In the order of Verdict.
@@ -49,4 +49,4 @@ std::string standing_comment(const Standing& standing) {
                    standing.joins_patients ? "Different patients. " : "");
 }
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

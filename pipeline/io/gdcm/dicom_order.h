@@ -3,11 +3,11 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/io/itk/dicom.h"
-#include "pipeline/io/itk/dicom_tags.h"
+#include "pipeline/io/gdcm/dicom.h"
+#include "pipeline/io/gdcm/dicom_tags.h"
 
 // Which volume each slice belongs to, where a series returns to the same positions.
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 
 /// `frame` counts within its file.
 FrameKey frame_key(const FrameTags& tags, std::size_t frame);
@@ -16,4 +16,4 @@ FrameKey frame_key(const FrameTags& tags, std::size_t frame);
 /// the nth volume. Throws InputError if the headers leave that open.
 void order_frames(const std::vector<std::span<StackedSlice>>& places, const fs::path& path);
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

@@ -1,9 +1,9 @@
-#include "pipeline/io/itk/dicom_times.h"
+#include "pipeline/io/gdcm/dicom_times.h"
 
 #include <chrono>
 #include <cmath>
 
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 namespace {
 
 /// From YYYYMMDD and HHMMSS.FFFFFF, of which the end may be left out.
@@ -71,4 +71,4 @@ std::optional<double> frame_step_s(std::span<const SliceTimes> frames, double st
   return stated_s;
 }
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

@@ -3,10 +3,10 @@
 #include <optional>
 #include <span>
 
-#include "pipeline/io/itk/dicom.h"
-#include "pipeline/io/itk/dicom_tags.h"
+#include "pipeline/io/gdcm/dicom.h"
+#include "pipeline/io/gdcm/dicom_tags.h"
 
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 
 SliceTimes slice_times(const FrameTags& tags);
 
@@ -14,4 +14,4 @@ SliceTimes slice_times(const FrameTags& tags);
 /// one position's slices, and `stated_s` is the repetition time or the frames' duration.
 std::optional<double> frame_step_s(std::span<const SliceTimes> frames, double stated_s);
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

@@ -5,10 +5,10 @@
 #include <fstream>
 #include <sstream>
 
-#include "pipeline/io/itk/dicom.h"
-#include "pipeline/io/itk/dicom_tags.h"
+#include "pipeline/io/gdcm/dicom.h"
+#include "pipeline/io/gdcm/dicom_tags.h"
 
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 namespace {
 
 /// One of PS3.3 C.12.1.1.2, by the end of its defined term and by its ISO 2022 escape sequence.
@@ -129,4 +129,4 @@ std::vector<double> csa_numbers(const Tags& top, const std::string& name) {
   return numbers;
 }
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

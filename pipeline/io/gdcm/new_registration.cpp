@@ -1,9 +1,9 @@
 // A Spatial Registration object, by PS3.3 A.39.1.
-#include "pipeline/io/itk/dicom_objects.h"
-#include "pipeline/io/itk/new_tags.h"
-#include "pipeline/io/itk/standing.h"
+#include "pipeline/io/gdcm/dicom_objects.h"
+#include "pipeline/io/gdcm/new_tags.h"
+#include "pipeline/io/gdcm/standing.h"
 
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 namespace {
 
 std::vector<NewTags> references_to(const DicomIdentity& scan) {
@@ -68,4 +68,4 @@ std::string registration_bytes(const DicomIdentity& fixed, const DicomIdentity& 
   return object.file_bytes();
 }
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "pipeline/io/itk/dicom_objects.h"
-#include "pipeline/io/itk/new_tags.h"
-#include "pipeline/io/itk/standing.h"
-#include "pipeline/io/itk/value_mappings.h"
+#include "pipeline/io/gdcm/dicom_objects.h"
+#include "pipeline/io/gdcm/new_tags.h"
+#include "pipeline/io/gdcm/standing.h"
+#include "pipeline/io/gdcm/value_mappings.h"
 #include "transforms/formatted.h"
 
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 namespace {
 
 /// Where a slice stands in the new series.
@@ -322,4 +322,4 @@ void encode_series(const DerivedSeries& series) {
   }
 }
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side

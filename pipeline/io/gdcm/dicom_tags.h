@@ -15,7 +15,7 @@
 #include "pipeline/io/base/text.h"
 #include "pipeline/io/dicom/identity.h"
 
-namespace ninefold::io::itk_side {
+namespace ninefold::io::gdcm_side {
 
 namespace tag {
 enum Code : std::uint32_t {
@@ -300,4 +300,4 @@ struct FrameTags {
   }
 };
 
-}  // namespace ninefold::io::itk_side
+}  // namespace ninefold::io::gdcm_side
