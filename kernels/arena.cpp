@@ -13,7 +13,7 @@ std::size_t aligned(std::size_t bytes) {
 
 Arena::~Arena() {
   for (const auto& [block, bytes] : blocks_) {
-    source_.free_block(block);
+    source_.free_block(block, bytes);
   }
 }
 
@@ -44,7 +44,7 @@ Arena::Spans::iterator Arena::grow(std::size_t bytes) {
     const auto block = blocks_.find(span.first);
     const bool is_idle = block != blocks_.end() && block->second == span.second;
     if (is_idle) {
-      source_.free_block(block->first);
+      source_.free_block(block->first, block->second);
       blocks_.erase(block);
     }
     return is_idle;

@@ -16,7 +16,7 @@ class Arena {
   struct Source {
     std::size_t least_bytes = 0;                  ///< Of a block.
     std::function<void*(std::size_t)> get_block;  ///< Null if there is no room.
-    std::function<void(void*)> free_block;
+    std::function<void(void*, std::size_t)> free_block;
   };
 
   explicit Arena(Source source) : source_(std::move(source)) {}

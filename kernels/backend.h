@@ -32,6 +32,11 @@ struct Buffer {
   [[nodiscard]] T* data() const { return memory.get(); }
 };
 
+struct Histograms {
+  std::vector<std::uint64_t> counts;  ///< By [pose][cell].
+  Buffer<PatchSamples> kept;
+};
+
 /// Told the share of a long kernel that is done, on the calling thread. It may throw to stop.
 using Tick = std::function<void(double fraction)>;
 
@@ -82,7 +87,8 @@ class Backend {
   /// Copies only if the back end cannot read the host's memory.
   template <class T>
   Buffer<const T> share(std::shared_ptr<const T> host, std::int64_t count) {
-    return {std::static_pointer_cast<const T>(share_bytes(std::move(host), count * sizeof(T))),
+    return {std::static_pointer_cast<const T>(
+                share_bytes(std::move(host), count * sizeof(T), std::is_same_v<T, float>)),
             count};
   }
   template <class T>
@@ -110,7 +116,6 @@ class Backend {
   virtual void map(const SampleFeaturesJob& job) = 0;
   virtual void map(const SamplePatchesJob& job) = 0;
   virtual void map(const EachPatchJob& job) = 0;
-  virtual void map(const CellNodesJob& job) = 0;
   virtual void map(const CellShiftJob& job) = 0;
   virtual void map(const MaximaJob& job) = 0;
   virtual void map(const SlopesJob& job) = 0;
@@ -124,29 +129,25 @@ class Backend {
   virtual void score_grid(const DirectJob& job, const Tick& tick) = 0;
   virtual std::vector<PeakKey> find_peaks(const PeakJob& job) = 0;
 
-  // Scores of many poses in one launch, as sums by pose or counts by [pose][cell]. A pose's do not
-  // depend on the others.
+  // Scores of many poses in one launch, as sums or counts. A pose's do not depend on the others.
   virtual std::vector<OrientationJob::Sums> sum(const OrientationJob& job,
                                                 std::span<const OrientationJob::Pose> poses) = 0;
   virtual std::vector<PatchSums> sum(const CorrelationJob& job,
                                      std::span<const PatchPose> poses) = 0;
-  virtual std::vector<PatchSums> sum(const HistogramSlopeJob& job,
-                                     std::span<const HistogramSlopeJob::Pose> poses) = 0;
+  virtual std::vector<HistogramSlopeJob::Sums> sum(
+      const HistogramSlopeJob& job, std::span<const HistogramSlopeJob::Pose> poses) = 0;
+  virtual std::vector<PullMomentsJob::Sums> sum(const PullMomentsJob& job,
+                                                std::span<const PatchPose> poses) = 0;
   virtual std::vector<BlockSums> sum(const BlockFitJob& job,
                                      std::span<const BlockFitJob::Pose> poses) = 0;
-  virtual std::vector<std::uint64_t> histograms(const PatchSet& set,
-                                                std::span<const PatchPose> poses) = 0;
-  /// For poses that several of those will score. A back end that is slow to sample does so once,
-  /// and points the poses into the result.
-  virtual Buffer<PatchSamples> keep_samples(const PatchSet& /*set*/,
-                                            std::span<PatchPose> /*poses*/) {
-    return {};
-  }
+  /// A back end that is slow to sample keeps the samples for later sums, and points the poses
+  /// there.
+  virtual Histograms histograms(const PatchSet& set, std::span<PatchPose> poses) = 0;
 
  private:
   virtual std::shared_ptr<void> allocate_bytes(std::size_t bytes) = 0;
   virtual std::shared_ptr<const void> share_bytes(std::shared_ptr<const void> host,
-                                                  std::size_t bytes) = 0;
+                                                  std::size_t bytes, bool are_floats) = 0;
 
   HostThreads host_;
 };

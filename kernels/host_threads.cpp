@@ -47,6 +47,8 @@ void HostThreads::together(std::initializer_list<std::function<void()>> tasks) c
   }
 }
 
+void HostThreads::when_idle(std::function<void()> task) const { arena_->enqueue(std::move(task)); }
+
 void HostThreads::within(const std::function<void()>& task) const { arena_->execute(task); }
 
 }  // namespace ninefold

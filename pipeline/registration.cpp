@@ -34,15 +34,19 @@ Attempt attempt(Run& run, const PreparedScan& fixed, const PreparedScan& moving,
                 const Schedule& schedule) {
   Attempt made;
   auto& [searched, ranking, answer, misfit, evidence] = made;
-  std::tie(searched, ranking) = contest(run, fixed, moving, schedule);
+  const std::vector<Pairing> pairings = make_pairings(fixed, moving, schedule.bounds);
+  const bool wants_mirror =
+      schedule.finish.climbs &&
+      (schedule.bounds.mirror == Mirror::check || schedule.bounds.same_subject || schedule.warp);
+  const MirrorSearch mirror(
+      run,
+      std::ranges::min(pairings, {}, [](const Pairing& each) { return std::abs(each.log_size); }),
+      schedule.evidence.mirror, wants_mirror);
+  std::tie(searched, ranking) = contest(run, pairings, schedule);
   const bool is_refined = !ranking.empty() && schedule.finish.climbs;
-  const bool needs_mirror = is_refined && (schedule.bounds.mirror == Mirror::check ||
-                                           schedule.bounds.same_subject || schedule.warp);
-  const auto reflect = [&](Run& side) {
-    return mirror_score(side, ranking.front(), schedule.evidence.mirror);
-  };
-  const std::shared_future<std::optional<double>> reflection =
-      needs_mirror ? run.aside(reflect) : std::async(std::launch::deferred, reflect, std::ref(run));
+  const bool needs_mirror = is_refined && wants_mirror;
+  const auto reflection =
+      run.aside([&](Run& side) { return mirror.score(side, ranking.front()); }, needs_mirror);
   const auto is_one_individual = [&] {
     return schedule.bounds.same_subject || shows_one_individual(reflection.get());
   };

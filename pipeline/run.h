@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <chrono>
-#include <future>
 #include <string_view>
 #include <vector>
 
 #include "kernels/backend.h"
+#include "kernels/lazy.h"
 #include "ninefold/error.h"
 #include "ninefold/result.h"
 #include "pipeline/scan/working_volume.h"
@@ -26,26 +26,17 @@ class Run {
   /// For work that is part of the current stage: it can be stopped, and reports nothing.
   [[nodiscard]] Monitor quiet() const { return {.progress = {}, .stop = monitor_->stop}; }
 
-  /// For `task(run)`, which needs nothing from the stages to come. It runs on another thread if
-  /// that saves time, and otherwise now.
+  /// The value of `task(run)`, which needs nothing from the stages to come. If it is likely to be
+  /// wanted and there is room, another thread begins on it now.
   template <class Task>
-  auto aside(Task task) {
-    if (!backend_->has_room()) {
-      using Value = decltype(task(*this));
-      std::promise<Value> done;
-      if constexpr (std::is_void_v<Value>) {
-        task(*this);
-        done.set_value();
-      } else {
-        done.set_value(task(*this));
-      }
-      return done.get_future();
-    }
-    return std::async(std::launch::async, [this, task] {
-      const Monitor monitor = quiet();
-      Run side(*backend_, monitor, reusing_, features_);
-      return task(side);
-    });
+  auto aside(Task task, bool is_likely = true) {
+    return Lazy<decltype(task(*this))>(
+        [this, task] {
+          const Monitor monitor = quiet();
+          Run side(*backend_, monitor, reusing_, features_);
+          return task(side);
+        },
+        is_likely && backend_->has_room() ? &backend_->host() : nullptr);
   }
 
   /// Ends the current stage and starts another. A stage's times add up if it comes round again.

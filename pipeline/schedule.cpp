@@ -271,7 +271,7 @@ FinishSchedule finish_of(const Search& search, const Schedule& earlier) {
           .freedom = earlier.bounds.freedom,
           .first = {.patches = earlier.refine.intensity.patches, .rounds = 30, .tolerance = 0.01},
           .middle = {.patches = 5000, .rounds = 40, .tolerance = 0.02},
-          .last = {.patches = 14000, .rounds = 40, .tolerance = 0.002},
+          .last = {.patches = 14000, .rounds = 40, .tolerance = 0.002, .first_step = 0.2},
           .most_shrink = 3,
           .orientation = {.steps_per_radius = 12, .point_spacing = 1.15, .margin = 1},
           .loose_pose = {0.005, 0.01},

@@ -67,7 +67,8 @@ struct PatchLevel {
   int rounds = 0;
   double tolerance = 0;  ///< In steps.
   double prior = 0;
-  double enough_mm = 0;  ///< The tolerance, if this is more.
+  double enough_mm = 0;     ///< The tolerance, if this is more.
+  double first_step = 0.5;  ///< In steps.
 };
 
 struct RefineSchedule {

@@ -218,19 +218,31 @@ Step PoseSpace::step_between(const Pose& from, const Pose& to) const {
   return step;
 }
 
+// `linear_changes` from its other end, which takes a fifth of the products.
 Step PoseSpace::gradient(const Pose& pose, const PlacedScore& score) const {
-  const Placement placement = place(pose);
-  const auto changes = linear_changes(*this, pose, placement.other_from_point.linear());
-  Step result;
-  result.segment<3>(3) = score.by_affine.col(3);
-  for (int i = 0; i < 9; ++i) {
-    result[kLinearEntries[i]] = score.by_affine.leftCols<3>().cwiseProduct(changes[i]).sum();
-  }
+  const Vector3 scale = scales(*this, pose);
+  const Matrix3 own = scale.asDiagonal() * shear_matrix(pose.shear);
+  const Matrix3 stretched = frame.axes * own * frame.axes.transpose();
+  const Matrix3 linear = in_order(*this, pose.rotation, stretched);
   const Matrix3 mirror = reflection();
-  for (int i = 0; i < 3; ++i) {
-    const Matrix3 change = in_order(*this, cross_matrix(Vector3::Unit(i)) * pose.rotation, mirror);
-    result[i] += score.by_turn.cwiseProduct(as_placed(*this, placement.turn, change)).sum();
+  // By the entries of the moving-from-fixed matrix, and of its turn.
+  Matrix3 by_linear = score.by_affine.leftCols<3>();
+  Matrix3 by_turn = score.by_turn;
+  if (probe_is_moving) {
+    const Matrix3 back = linear.inverse().transpose();
+    const Matrix3 turn = in_order(*this, pose.rotation, mirror);
+    by_linear = -back * by_linear * back;
+    by_turn = -turn * by_turn * turn;
   }
+  const Matrix3 by_rotation =
+      in_order(*this, by_linear, stretched.transpose()) + in_order(*this, by_turn, mirror);
+  const Matrix3 twist = by_rotation * pose.rotation.transpose();
+  const Matrix3 by_own =
+      frame.axes.transpose() * in_order(*this, pose.rotation.transpose(), by_linear) * frame.axes;
+  Step result;
+  result << twist(2, 1) - twist(1, 2), twist(0, 2) - twist(2, 0), twist(1, 0) - twist(0, 1),
+      score.by_affine.col(3), by_own.cwiseProduct(own).rowwise().sum(), scale[0] * by_own(0, 1),
+      scale[0] * by_own(0, 2), scale[1] * by_own(1, 2);
   return has_locks(*this) ? Step(plain_from_locked(*this, pose).transpose().lazyProduct(result))
                           : result;
 }

@@ -43,8 +43,8 @@ class CpuBackend final : public Backend {
   }
   void filter(const OrientJob& job, const VolumeTaps& taps) override {
     std::vector<Float3> each(OrientJob::kProbes);
-    host().each(
-        OrientJob::kProbes, [&](std::int64_t i) { each[i] = job.probe(static_cast<int>(i)); }, 512);
+    host().share(
+        OrientJob::kProbes, [&](Range some) { simd_.filter.probe(job, some, each.data()); }, 512);
     const Float3 probes = std::accumulate(each.begin(), each.end(), Float3{});
     each_strip(taps, 16, [&](const Strip& strip) {
       simd_.filter.features(job, job.faint_gradient(probes), taps, strip);
@@ -60,24 +60,23 @@ class CpuBackend final : public Backend {
   void map(const SampleJob& job) override { host().each(job.count, job); }
   void map(const DisplaceJob& job) override { host().each(cell_count(job.size), job); }
   void map(const SampleFeaturesJob& job) override {
-    host().share(cell_count(job.size), [&](Range nodes) { simd_.sample_features(job, nodes); });
+    host().share(row_count(job.size), [&](Range rows) { simd_.features.sample(job, rows); }, 16);
   }
   std::int64_t scatter(const ScatterFeaturesJob& job) override {
-    host().share(job.places.count(), [&](Range places) { simd_.scatter_features(job, places); });
+    host().share(
+        job.places.count(), [&](Range places) { simd_.features.scatter(job, places); }, 512);
     const auto is_empty = [](const FeaturePoint& point) { return point.q[kEnergy] == 0; };
     return std::remove_if(job.out, job.out + job.places.count(), is_empty) - job.out;
   }
   void map(const SamplePatchesJob& job) override {
-    host().share(job.places.count(), [&](Range places) { simd_.sample_patches(job, places); });
-  }
-  void map(const CellNodesJob& job) override {
-    host().share(cell_count(job.own.size), [&](Range nodes) { simd_.cell_nodes(job, nodes); });
+    host().share(job.places.count(), [&](Range places) { simd_.patches.sample(job, places); });
   }
   void map(const EachPatchJob& job) override {
-    host().share(job.job.set.count, [&](Range patches) { simd_.each_patch(job, patches); });
+    host().share(job.job.set.count, [&](Range patches) { simd_.patches.each(job, patches); });
   }
   void map(const CellShiftJob& job) override {
-    host().share(job.count, [&](Range outputs) { simd_.cell_shifts(job, outputs); });
+    host().share(cell_count(job.cells()),
+                 [&](Range cells) { simd_.features.cell_shifts(job, cells); });
   }
   void map(const SlopesJob& job) override {
     host().share(row_count(job.size), [&](Range rows) { simd_.blocks.slopes(job, rows); }, 64);
@@ -127,49 +126,50 @@ class CpuBackend final : public Backend {
 
   std::vector<PeakKey> find_peaks(const PeakJob& job) override {
     std::vector<PeakKey> keys;
-    host().within([&] { keys = cpu::find_peaks(job); });
+    host().within([&] { keys = cpu::find_peaks(job, simd_.sift); });
     return keys;
   }
 
   std::vector<OrientationJob::Sums> sum(const OrientationJob& job,
                                         std::span<const OrientationJob::Pose> poses) override {
-    return sum_chunks<1024>(job, poses, simd_.orientation);
+    return sum_chunks<1024>(job, poses, simd_.features.orientation);
   }
   std::vector<PatchSums> sum(const CorrelationJob& job, std::span<const PatchPose> poses) override {
-    return sum_chunks<128>(job, poses, simd_.correlation);
+    return sum_chunks<128>(job, poses, simd_.patches.correlation);
   }
-  std::vector<PatchSums> sum(const HistogramSlopeJob& job,
-                             std::span<const HistogramSlopeJob::Pose> poses) override {
-    return sum_chunks<128>(job, poses, simd_.histogram_slope);
+  std::vector<HistogramSlopeJob::Sums> sum(
+      const HistogramSlopeJob& job, std::span<const HistogramSlopeJob::Pose> poses) override {
+    return sum_chunks<128>(job, poses, simd_.patches.histogram_slope);
+  }
+  std::vector<PullMomentsJob::Sums> sum(const PullMomentsJob& job,
+                                        std::span<const PatchPose> poses) override {
+    return sum_chunks<128>(job, poses, simd_.patches.pull_moments);
   }
   std::vector<BlockSums> sum(const BlockFitJob& job,
                              std::span<const BlockFitJob::Pose> poses) override {
     return sum_chunks<256>(job, poses, simd_.blocks.fit);
   }
 
-  std::vector<std::uint64_t> histograms(const PatchSet& set,
-                                        std::span<const PatchPose> poses) override {
-    constexpr std::int64_t kChunk = 1024;  // Few enough patches for 32-bit counts.
-    const std::int64_t chunks = divide_up(set.count, kChunk);
-    std::vector<std::uint64_t> totals(poses.size() * kHistogramCells);
+  Histograms histograms(const PatchSet& set, std::span<PatchPose> poses) override {
+    Histograms made{std::vector<std::uint64_t>(poses.size() * kHistogramCells),
+                    allocate<PatchSamples>(std::ssize(poses) * set.count)};
+    // Counts are whole numbers, so how they are shared out changes nothing.
+    const std::int64_t chunk = std::clamp<std::int64_t>(set.count / threads_ / 3, 128, 1024);
+    const std::int64_t chunks = divide_up(set.count, chunk);
+    tbb::enumerable_thread_specific<std::vector<std::uint64_t>> counts(made.counts);
     host().each(std::ssize(poses) * chunks, [&](std::int64_t i) {
-      std::array<std::uint32_t, kHistogramCells> counts{};
-      simd_.histogram(set, poses[i / chunks], piece(i % chunks, kChunk, set.count), counts.data());
-      for (int cell = 0; cell < kHistogramCells; ++cell) {
-        std::atomic_ref(totals[i / chunks * kHistogramCells + cell]) += counts[cell];
-      }
+      const std::int64_t pose = i / chunks;
+      simd_.patches.histogram(set, poses[pose], piece(i % chunks, chunk, set.count),
+                              made.kept.data() + pose * set.count,
+                              &counts.local()[pose * kHistogramCells]);
     });
-    return totals;
-  }
-
-  Buffer<PatchSamples> keep_samples(const PatchSet& set, std::span<PatchPose> poses) override {
-    Buffer<PatchSamples> kept = allocate<PatchSamples>(std::ssize(poses) * set.count);
-    PatchSamples* out = kept.data();
-    for (PatchPose& pose : poses) {
-      host().share(set.count, [&](Range patches) { simd_.keep_samples(set, pose, patches, out); });
-      pose.kept = std::exchange(out, out + set.count);
+    for (const std::vector<std::uint64_t>& own : counts) {
+      std::ranges::transform(made.counts, own, made.counts.begin(), std::plus());
     }
-    return kept;
+    for (std::int64_t pose = 0; pose < std::ssize(poses); ++pose) {
+      poses[pose].kept = made.kept.data() + pose * set.count;
+    }
+    return made;
   }
 
  private:
@@ -177,8 +177,8 @@ class CpuBackend final : public Backend {
     return memory_.allocate(bytes);
   }
 
-  std::shared_ptr<const void> share_bytes(std::shared_ptr<const void> host,
-                                          std::size_t /*bytes*/) override {
+  std::shared_ptr<const void> share_bytes(std::shared_ptr<const void> host, std::size_t /*bytes*/,
+                                          bool /*are_floats*/) override {
     return host;
   }
 
@@ -225,8 +225,10 @@ class CpuBackend final : public Backend {
     const std::int64_t chunks = divide_up(job.item_count(), Chunk);
     std::vector<Floats> parts(poses.size() * chunks);
     host().each(std::ssize(parts), [&](std::int64_t i) {
-      parts[i] = std::bit_cast<Floats>(
-          loop(job, poses[i / chunks], piece(i % chunks, Chunk, job.item_count())));
+      // Poses that are near each other then find a chunk's voxels in the cache.
+      const auto [chunk, pose] = std::div(i, std::ssize(poses));
+      parts[pose * chunks + chunk] =
+          std::bit_cast<Floats>(loop(job, poses[pose], piece(chunk, Chunk, job.item_count())));
     });
     std::vector<Sums> sums(poses.size());
     for (std::size_t pose = 0; pose < poses.size(); ++pose) {

@@ -16,6 +16,8 @@ namespace {
 
 // NOLINTBEGIN(*-avoid-c-arrays): a template argument would lose the vectors' attribute.
 
+namespace hn = hwy::HWY_NAMESPACE;
+
 /// Eight floats: a voxel's channels, or eight voxels of a row or a column.
 using Eight = Feature;
 constexpr int kEight = kFeatureFloats;
@@ -62,16 +64,30 @@ HWY_INLINE void across(const Taps& taps, std::int64_t i, const Line& line, std::
   }
   const float* weights = &taps.weights[i * taps.width];
   const std::span<const Eight* const> sources = lines;
-  for (std::int64_t at = 0; at < length; at += 4) {
-    Channels sums[4]{};  // Several hide the additions' latency.
+  const hn::ScalableTag<float> floats;
+  constexpr std::int64_t kLanes = hn::MaxLanes(floats);
+  const auto add_up = [&]<int Count>(std::int64_t at) HWY_ATTR {
+    hn::Vec<decltype(floats)> sums[Count];  // Several hide the additions' latency.
+    for (auto& sum : sums) {
+      sum = hn::Zero(floats);
+    }
     for (std::size_t k = 0; k < sources.size(); ++k) {
-      for (int v = 0; v < 4; ++v) {
-        sums[v] += weights[k] * channels_of(sources[k][at + v]);
+      const float* in = reinterpret_cast<const float*>(sources[k]) + at;
+      for (int v = 0; v < Count; ++v) {
+        sums[v] =
+            hn::MulAdd(hn::Set(floats, weights[k]), hn::LoadU(floats, in + v * kLanes), sums[v]);
       }
     }
-    for (int v = 0; v < 4; ++v) {
-      store(sums[v], out[at + v]);
+    for (int v = 0; v < Count; ++v) {
+      hn::StoreU(sums[v], floats, reinterpret_cast<float*>(out) + at + v * kLanes);
     }
+  };
+  std::int64_t at = 0;
+  for (; at + 8 * kLanes <= length * kEight; at += 8 * kLanes) {
+    add_up.template operator()<8>(at);
+  }
+  for (; at < length * kEight; at += 4L * kEight) {
+    add_up.template operator()<4L * kEight / kLanes>(at);
   }
 }
 
@@ -80,14 +96,24 @@ template <class Take>
 HWY_INLINE void along(const Taps& taps, const Eight* in, const Take& take) {
   const int width = taps.width;
   const std::span<const int> first = taps.first;
-  const float* weights = taps.weights.data();
-  for (std::size_t i = 0; i < first.size(); ++i, weights += width) {
-    const Eight* from = in + (first[i] - first[0]);
-    Channels sum{};
-    for (int k = 0; k < width; ++k) {
-      sum += weights[k] * channels_of(from[k]);
+  constexpr std::size_t kAtOnce = 4;  // Several hide the additions' latency.
+  for (std::size_t begin = 0; begin < first.size(); begin += kAtOnce) {
+    const auto output = [&](std::size_t j) { return std::min(begin + j, first.size() - 1); };
+    std::array<const Eight*, kAtOnce> from{};
+    std::array<const float*, kAtOnce> weights{};
+    for (std::size_t j = 0; j < kAtOnce; ++j) {
+      from[j] = in + (first[output(j)] - first[0]);
+      weights[j] = &taps.weights[output(j) * width];
     }
-    take(i, sum);
+    Channels sums[kAtOnce]{};
+    for (int k = 0; k < width; ++k) {
+      for (std::size_t j = 0; j < kAtOnce; ++j) {
+        sums[j] += weights[j][k] * channels_of(from[j][k]);
+      }
+    }
+    for (std::size_t j = 0; j < kAtOnce; ++j) {
+      take(output(j), sums[j]);
+    }
   }
 }
 
@@ -165,6 +191,12 @@ void filter_volume(const FilterJob& job, const VolumeTaps& taps, const Strip& st
   });
 }
 
+HWY_FLATTEN void probe(const OrientJob& job, Range probes, Float3* out) {
+  for (std::int64_t i = probes.begin; i < probes.end; ++i) {
+    out[i] = job.probe(static_cast<int>(i));
+  }
+}
+
 /// Along y and z a row holds one channel after another. Along x, a voxel's channels are one vector.
 void filter_features(const OrientJob& shared, float faint, const VolumeTaps& taps,
                      const Strip& strip) {
@@ -187,14 +219,22 @@ void filter_features(const OrientJob& shared, float faint, const VolumeTaps& tap
     padded.back() = padded[in.x];
     auto* out = reinterpret_cast<float*>(row);
     const std::int64_t step = groups * kEight;
-#pragma GCC ivdep
-    for (int x = 0; x < in.x; ++x) {
-      const std::array<float, kChannels> q = job.channels(
-          {lines[0][x + 2] - lines[0][x], lines[2][x] - lines[1][x], lines[4][x] - lines[3][x]},
-          faint);
-      for (int c = 0; c < kChannels; ++c) {
-        out[c * step + x] = q[c];
+    const auto orient = [&](int begin, int count) HWY_ATTR {
+      NINEFOLD_LANES
+      for (int x = begin; x < begin + count; ++x) {
+        const std::array<float, kChannels> q = job.channels(
+            {lines[0][x + 2] - lines[0][x], lines[2][x] - lines[1][x], lines[4][x] - lines[3][x]},
+            faint);
+        for (int c = 0; c < kChannels; ++c) {
+          out[c * step + x] = q[c];
+        }
       }
+    };
+    // The last run overlaps the one before, and so needs no slow end.
+    constexpr int kRun = 16;
+    orient(0, in.x < kRun ? in.x : in.x / kRun * kRun);
+    if (in.x > kRun) {
+      orient(in.x - kRun, kRun);
     }
     for (int x = 0; job.mask.volume.data != nullptr && x < in.x; ++x) {
       for (int c = admits(job.mask, to_float({x, y, z})) ? kChannels : 0; c < kChannels; ++c) {
@@ -216,8 +256,11 @@ void filter_features(const OrientJob& shared, float faint, const VolumeTaps& tap
       }
       Feature* out = job.out + (z * size.y + y) * size.x;
       along(taps[0], &voxels[taps[0].first[0]], [&](std::size_t i, Channels sum) {
-        sum[kEnergy] = agreement_of(tally(sum, sum));
-        store(sum, out[i]);
+        Channels energy = sum * sum;  // The last three are zeros.
+        energy += __builtin_shufflevector(energy, energy, 4, 5, 6, 7, 0, 1, 2, 3);
+        energy += __builtin_shufflevector(energy, energy, 2, 3, 0, 1, 6, 7, 4, 5);
+        energy += __builtin_shufflevector(energy, energy, 1, 0, 3, 2, 5, 4, 7, 6);
+        store(__builtin_shufflevector(sum, energy, 0, 1, 2, 3, 4, 8 + kEnergy, 6, 7), out[i]);
       });
     }
   });
@@ -228,7 +271,7 @@ void filter_features(const OrientJob& shared, float faint, const VolumeTaps& tap
 }  // namespace
 
 FilterLoops filter_loops() {  // NOLINT(misc-use-internal-linkage): simd.cpp declares it.
-  return {.volume = filter_volume, .features = filter_features};
+  return {.volume = filter_volume, .probe = probe, .features = filter_features};
 }
 
 }  // namespace ninefold::cpu::HWY_NAMESPACE

@@ -2,7 +2,9 @@
 
 #include <sys/mman.h>
 
+#include <atomic>
 #include <new>
+#include <utility>
 
 namespace ninefold::cpu {
 namespace {
@@ -25,6 +27,15 @@ void free_block(void* block) { ::operator delete(block, std::align_val_t{kHugePa
 
 }  // namespace
 
+struct Memory::Spare : std::atomic<void*> {
+  Spare() : atomic(nullptr) {}
+  Spare(const Spare&) = delete;
+  Spare& operator=(const Spare&) = delete;
+  Spare(Spare&&) = delete;
+  Spare& operator=(Spare&&) = delete;
+  ~Spare() { free_block(*this); }
+};
+
 std::shared_ptr<void> Memory::allocate(std::size_t bytes) {
   if (bytes < kHugePage) {
     constexpr std::align_val_t kLine{64};
@@ -42,7 +53,19 @@ std::shared_ptr<void> Memory::allocate(std::size_t bytes) {
 
 std::shared_ptr<void> Memory::reusing() {
   const std::scoped_lock lock(mutex_);
-  auto arena = std::make_shared<Arena>(Arena::Source{kBlockBytes, get_block, free_block});
+  // One that is used twice is likely to be used again, and clearing fresh pages is a fifth of a
+  // registration on many cores.
+  const std::shared_ptr<Spare> spare =
+      std::exchange(spare_, spare_ ? spare_ : std::make_shared<Spare>());
+  const auto get = [spare](std::size_t bytes) {
+    void* kept = spare && bytes == kBlockBytes ? spare->exchange(nullptr) : nullptr;
+    return kept != nullptr ? kept : get_block(bytes);
+  };
+  const auto free = [spare](void* block, std::size_t bytes) {
+    const bool keeps = spare && bytes == kBlockBytes;
+    free_block(keeps ? spare->exchange(block) : block);
+  };
+  auto arena = std::make_shared<Arena>(Arena::Source{kBlockBytes, get, free});
   arena_ = arena;
   return arena;
 }

@@ -7,8 +7,8 @@
 
 namespace ninefold::cpu {
 
-/// The CPU's buffers. Large ones are used again within a piece of work, and the host has all of its
-/// memory back after it.
+/// The CPU's buffers. Large ones are used again within a piece of work, and the host has its
+/// memory back after it, but for one block from the second piece of work on.
 class Memory {
  public:
   std::shared_ptr<void> allocate(std::size_t bytes);
@@ -16,6 +16,8 @@ class Memory {
   std::shared_ptr<void> reusing();
 
  private:
+  struct Spare;
+  std::shared_ptr<Spare> spare_;  ///< One block that outlives its arena.
   std::mutex mutex_;
   std::weak_ptr<Arena> arena_;
 };

@@ -13,9 +13,6 @@
 namespace ninefold::cpu {
 namespace {
 
-/// Rows are searched this many columns at a time.
-constexpr int kPiece = 128;
-
 /// One thread's best peaks. Once it has `room` of them, anything lower is skipped unexamined.
 class Best {
  public:
@@ -40,55 +37,6 @@ class Best {
   float bar_;
 };
 
-/// Whether a neighbour across a face is higher: most are, and this is quicker than the whole rule.
-bool is_on_slope(const FitnessView& fitness, const float* scores, Int3 cell, float score) {
-  constexpr std::array<Int3, 6> kFaces{
-      {{-1, 0, 0}, {1, 0, 0}, {0, -1, 0}, {0, 1, 0}, {0, 0, -1}, {0, 0, 1}}};
-  return std::ranges::any_of(kFaces, [&](Int3 step) {
-    const int next = fitness.column_at(cell + step);
-    return next >= 0 && scores[next] > score;
-  });
-}
-
-/// Lists the columns of a piece that reach the bar, their neighbours along x, and those in
-/// dilation. All lie in the same order, and so are compared a vector at a time. Returns how many
-/// there are.
-int sift(const FitnessView& fitness, std::span<const float> gaps, std::int64_t row,
-         std::int64_t first, float bar, std::array<int, kPiece>& passed) {
-  const int count = static_cast<int>(std::min<std::int64_t>(kPiece, fitness.column_count - first));
-  const float* scores = fitness.scores + row * fitness.column_count + first;
-  int high = 0;
-  for (int i = 0; i < count; ++i) {
-    high += scores[i] >= bar ? 1 : 0;
-  }
-  if (high == 0) {
-    return 0;
-  }
-  std::array<float, kPiece> rivals;  // NOLINT(*-member-init): filled next.
-  rivals.fill(bar);
-  const float* gap = gaps.data() + first;
-  for (int i = 1; i + 1 < count; ++i) {
-    const float before = scores[i - 1] - gap[i - 1];
-    const float after = scores[i + 1] - gap[i];
-    const float rival = before > after ? before : after;
-    rivals[i] = rival > bar ? rival : bar;
-  }
-  const NeighbourView& dilations = fitness.dilations;
-  const std::int64_t dilation = row % dilations.count;
-  for (const int next : std::span(dilations.table + dilation * dilations.width, dilations.width)) {
-    for (int i = 0; i < (next < 0 ? 0 : count); ++i) {
-      const float rival = scores[(next - dilation) * fitness.column_count + i];
-      rivals[i] = rival > rivals[i] ? rival : rivals[i];
-    }
-  }
-  int length = 0;
-  for (int i = 0; i < count; ++i) {
-    passed[length] = i;
-    length += scores[i] >= rivals[i] ? 1 : 0;
-  }
-  return length;
-}
-
 /// The cell of each column, where the box has cells left out.
 std::vector<Int3> cells_of_columns(const FitnessView& fitness) {
   std::vector<Int3> cells;
@@ -100,7 +48,6 @@ std::vector<Int3> cells_of_columns(const FitnessView& fitness) {
   return cells;
 }
 
-/// For each column, 0 if the next is its neighbour along x, and otherwise infinity.
 std::vector<float> gaps_after(const FitnessView& fitness, const std::vector<Int3>& cells) {
   std::vector<float> gaps(fitness.column_count);
   for (std::int64_t i = 0; i < fitness.column_count; ++i) {
@@ -133,25 +80,26 @@ void find_maxima(const MaximaJob& job, std::int64_t begin, std::int64_t end) {
   }
 }
 
-std::vector<PeakKey> find_peaks(const PeakJob& job) {
+std::vector<PeakKey> find_peaks(const PeakJob& job, Sift sift) {
   const FitnessView& fitness = job.fitness;
   const std::vector<Int3> cells = cells_of_columns(fitness);
   const std::vector<float> gaps = gaps_after(fitness, cells);
-  const std::int64_t pieces = divide_up(fitness.column_count, kPiece);
+  const std::int64_t pieces = divide_up(fitness.column_count, Sieve::kLength);
   tbb::enumerable_thread_specific<Best> found(job.floor);
   const auto search = [&](const tbb::blocked_range<std::int64_t>& range) {
     Best& best = found.local();
-    std::array<int, kPiece> passed{};
+    Sieve::Passed passed{};
     for (std::int64_t piece = range.begin(); piece < range.end(); ++piece) {
-      const std::int64_t row = piece / pieces;
-      const std::int64_t first = piece % pieces * kPiece;
-      const float* scores = fitness.scores + row * fitness.column_count;
-      for (const int i :
-           std::span(passed).first(sift(fitness, gaps, row, first, best.bar(), passed))) {
-        const Int3 cell = cells.empty() ? cell_at(first + i, fitness.box) : cells[first + i];
-        if (!is_on_slope(fitness, scores, cell, scores[first + i]) &&
+      const Sieve sieve{fitness,
+                        gaps.data(),
+                        cells.empty() ? nullptr : cells.data(),
+                        piece / pieces,
+                        piece % pieces * Sieve::kLength,
+                        best.bar()};
+      for (const int column : std::span(passed).first(sift(sieve, passed))) {
+        if (const Int3 cell = sieve.cell_of(column);
             contains(job.end - job.begin, cell - job.begin)) {
-          best.add(key_at(fitness, row, cell), job.room);
+          best.add(key_at(fitness, sieve.row, cell), job.room);
         }
       }
     }

@@ -1,5 +1,6 @@
 // The grid's inner loops. Highway compiles this file once for each instruction set.
 
+#include "kernels/cpu/feature_run.h"
 #include "kernels/cpu/simd.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -33,33 +34,21 @@ using TileSums = hn::Vec<Tag>[kRows][kVectors];
 /// A row's features at the samples, in the lattice's axes.
 void sample_row(const ProductJob& job, const PackedProduct& packed, std::int64_t row,
                 Feature* out) {
-  constexpr int kBatch = 64;
-  const FeatureView probe = job.probe;
+  constexpr int kRun = FeatureRun::kLength;
+  FeatureRun run(job.probe);
   const Affine3f index_from_sample = job.index_from_sample(row);
   FeatureTurn turn = job.rotation_of(row).turn;
   for (Feature& column : turn) {
     column = feature_of(turned(packed.lattice_from_other, column.v));
   }
-  const std::int64_t plane = std::int64_t{probe.size.x} * probe.size.y;
   const std::int64_t total = std::ssize(packed.samples);
-  for (std::int64_t begin = 0; begin < total; begin += kBatch) {
-    // Places first, in a loop that vectorises. Points outside read voxel 0, which is zero.
-    const int count = static_cast<int>(std::min<std::int64_t>(kBatch, total - begin));
-    std::array<std::int32_t, kBatch> first{};
-    std::array<std::array<float, kBatch>, 3> fraction{};
+  for (std::int64_t begin = 0; begin < total; begin += kRun) {
+    const int count = static_cast<int>(std::min<std::int64_t>(kRun, total - begin));
     for (int i = 0; i < count; ++i) {
-      const Float3 point = index_from_sample * packed.samples[begin + i].at;
-      const Float3 at = (is_within(probe, point) ? 1.F : 0.F) * point;
-      const Int3 corner{static_cast<int>(at.x), static_cast<int>(at.y), static_cast<int>(at.z)};
-      first[i] = (corner.z * probe.size.y + corner.y) * probe.size.x + corner.x;
-      fraction[0][i] = at.x - static_cast<float>(corner.x);
-      fraction[1][i] = at.y - static_cast<float>(corner.y);
-      fraction[2][i] = at.z - static_cast<float>(corner.z);
+      run.set(i, index_from_sample * packed.samples[begin + i].at);
     }
     for (int i = 0; i < count; ++i) {
-      const Cell cell{
-          first[i], 1, probe.size.x, plane, {fraction[0][i], fraction[1][i], fraction[2][i]}};
-      store(turned(turn, blend(probe, cell).value), out[begin + i]);
+      store(turned(turn, run[i].value), out[begin + i]);
     }
   }
 }

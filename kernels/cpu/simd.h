@@ -7,6 +7,7 @@
 
 #include "kernels/backend.h"
 #include "kernels/cpu/packed_product.h"
+#include "kernels/cpu/peaks.h"
 
 namespace ninefold::cpu {
 
@@ -33,6 +34,7 @@ struct Strip {
 
 struct FilterLoops {
   void (*volume)(const FilterJob&, const VolumeTaps&, const Strip&);
+  void (*probe)(const OrientJob&, Range probes, Float3* out);
   void (*features)(const OrientJob&, float faint_gradient, const VolumeTaps&, const Strip&);
 };
 
@@ -47,6 +49,25 @@ struct BlockLoops {
   BlockSums (*fit)(const BlockFitJob&, const BlockFitJob::Pose&, Range blocks);
 };
 
+struct FeatureLoops {
+  void (*scatter)(const ScatterFeaturesJob&, Range places);
+  void (*sample)(const SampleFeaturesJob&, Range rows);
+  void (*cell_shifts)(const CellShiftJob&, Range cells);
+  OrientationJob::Sums (*orientation)(const OrientationJob&, const OrientationJob::Pose&, Range);
+};
+
+struct PatchLoops {
+  void (*sample)(const SamplePatchesJob&, Range);
+  void (*each)(const EachPatchJob&, Range);
+  PatchSums (*correlation)(const CorrelationJob&, const PatchPose&, Range);
+  HistogramSlopeJob::Sums (*histogram_slope)(const HistogramSlopeJob&,
+                                             const HistogramSlopeJob::Pose&, Range);
+  PullMomentsJob::Sums (*pull_moments)(const PullMomentsJob&, const PatchPose&, Range);
+  /// Adds to the counts. It takes at most 1024 patches, and keeps their samples by their indices.
+  void (*histogram)(const PatchSet&, const PatchPose&, Range, PatchSamples* keep,
+                    std::uint64_t* counts);
+};
+
 struct Simd {
   const char* name;
   ProductLoops product;
@@ -55,17 +76,9 @@ struct Simd {
   BlockLoops blocks;
   void (*sweep)(const SweepJob&, Range rows);
   void (*direct)(const DirectJob&, Range candidates);
-  void (*scatter_features)(const ScatterFeaturesJob&, Range places);
-  void (*sample_features)(const SampleFeaturesJob&, Range nodes);
-  void (*cell_nodes)(const CellNodesJob&, Range nodes);
-  void (*sample_patches)(const SamplePatchesJob&, Range patches);
-  void (*each_patch)(const EachPatchJob&, Range patches);
-  void (*cell_shifts)(const CellShiftJob&, Range outputs);
-  void (*keep_samples)(const PatchSet&, const PatchPose&, Range patches, PatchSamples* out);
-  OrientationJob::Sums (*orientation)(const OrientationJob&, const OrientationJob::Pose&, Range);
-  PatchSums (*correlation)(const CorrelationJob&, const PatchPose&, Range);
-  PatchSums (*histogram_slope)(const HistogramSlopeJob&, const HistogramSlopeJob::Pose&, Range);
-  void (*histogram)(const PatchSet&, const PatchPose&, Range, std::uint32_t* counts);
+  FeatureLoops features;
+  PatchLoops patches;
+  Sift sift;
 };
 
 /// The loops for the best instruction set that this processor has.

@@ -76,18 +76,13 @@ class CudaBackend final : public Backend {
     for_each(context(), "scattering features", job.places.count(), job);
     return job.places.count();
   }
-  void map(const CellNodesJob& job) override {
-    for_each(context(), "filling cells", cell_count(job.own.size), job);
-  }
   void map(const SamplePatchesJob& job) override {
     for_each<kPatchPoints>(context(), "sampling patches", job.places.count(), job);
   }
   void map(const EachPatchJob& job) override {
     for_each<kPatchPoints>(context(), "scoring patches", job.job.set.count, job);
   }
-  void map(const CellShiftJob& job) override {
-    for_each(context(), "shifting cells", job.count, job);
-  }
+  void map(const CellShiftJob& job) override { cuda::shift_cells(context(), job); }
   void map(const SlopesJob& job) override {
     for_each(context(), "slopes", cell_count(job.size), job);
   }
@@ -110,17 +105,20 @@ class CudaBackend final : public Backend {
   std::vector<PatchSums> sum(const CorrelationJob& job, std::span<const PatchPose> poses) override {
     return cuda::sum(context(), job, poses);
   }
-  std::vector<PatchSums> sum(const HistogramSlopeJob& job,
-                             std::span<const HistogramSlopeJob::Pose> poses) override {
+  std::vector<HistogramSlopeJob::Sums> sum(
+      const HistogramSlopeJob& job, std::span<const HistogramSlopeJob::Pose> poses) override {
+    return cuda::sum(context(), job, poses);
+  }
+  std::vector<PullMomentsJob::Sums> sum(const PullMomentsJob& job,
+                                        std::span<const PatchPose> poses) override {
     return cuda::sum(context(), job, poses);
   }
   std::vector<BlockSums> sum(const BlockFitJob& job,
                              std::span<const BlockFitJob::Pose> poses) override {
     return cuda::sum(context(), job, poses);
   }
-  std::vector<std::uint64_t> histograms(const PatchSet& set,
-                                        std::span<const PatchPose> poses) override {
-    return cuda::histograms(context(), set, poses);
+  Histograms histograms(const PatchSet& set, std::span<PatchPose> poses) override {
+    return {cuda::histograms(context(), set, poses), {}};
   }
 
  private:
@@ -145,9 +143,9 @@ class CudaBackend final : public Backend {
   std::shared_ptr<void> allocate_bytes(std::size_t bytes) override {
     return context()->allocate_bytes(bytes);
   }
-  std::shared_ptr<const void> share_bytes(std::shared_ptr<const void> host,
-                                          std::size_t bytes) override {
-    return context()->upload_bytes(host.get(), bytes);
+  std::shared_ptr<const void> share_bytes(std::shared_ptr<const void> host, std::size_t bytes,
+                                          bool are_floats) override {
+    return context()->upload_bytes(host.get(), bytes, are_floats);
   }
 
   int index_;

@@ -7,6 +7,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "kernels/narrowing.h"
+
 namespace ninefold::cuda {
 namespace {
 
@@ -33,6 +35,19 @@ void* pin(std::size_t bytes) {
   void* memory = nullptr;
   check(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), "allocating memory");
   return memory;
+}
+
+/// Reads across the bus, sixteen bytes a thread.
+template <class Whole>
+__global__ void widen_kernel(const uint4* in, int count, float* out) {
+  constexpr int kPerBlock = kThreads * sizeof(uint4) / sizeof(Whole);
+  __shared__ uint4 words[kThreads];
+  words[threadIdx.x] = in[thread_index()];
+  __syncthreads();
+  const int first = blockIdx.x * kPerBlock;
+  for (int i = threadIdx.x; i < min(kPerBlock, count - first); i += kThreads) {
+    out[first + i] = reinterpret_cast<const Whole*>(words)[i];
+  }
 }
 
 /// The driver puts a copy of up to this size into the stream itself.
@@ -63,28 +78,29 @@ Context::Context(int device, const HostThreads& host) : device_(device), host_(h
   const DeviceScope scope(device);
   check(cudaSetDevice(device), "selecting the device");
   context_ = current_context();
-  pinned_.emplace(Arena::Source{Staging::kSlotBytes, pin, cudaFreeHost});
   try {
     staging_.emplace(std::clamp(host.count(), 4, 16));
-    arena_.emplace(Arena::Source{
-        kBlockBytes, [this](std::size_t bytes) { return allocate_block(bytes); }, cudaFree});
-    zeros_ = arena_->take(kZeroBytes);
-    check(zeros_ != nullptr ? cudaSuccess : cudaErrorMemoryAllocation, "allocating memory");
+    arena_.emplace(Arena::Source{kBlockBytes,
+                                 [this](std::size_t bytes) { return allocate_block(bytes); },
+                                 [](void* block, std::size_t) { cudaFree(block); }});
+    const int lanes = std::min(host.count(), 12);
+    void* memory = arena_->take(LanePool::bytes_for(lanes));
+    check(memory != nullptr ? cudaSuccess : cudaErrorMemoryAllocation, "allocating memory");
     check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
+    lanes_.emplace(stream_, lanes, static_cast<std::byte*>(memory));
   } catch (...) {
     arena_.reset();  // While this GPU is selected.
     staging_.reset();
     throw;
   }
-  cudaMemsetAsync(zeros_, 0, kZeroBytes, stream_);  // The first launch reports any error.
 }
 
 Context::~Context() {
   const DeviceScope scope = selected();
   cudaStreamSynchronize(stream_);
+  lanes_.reset();
   cudaStreamDestroy(stream_);
   arena_.reset();
-  pinned_.reset();
   staging_.reset();
 }
 
@@ -134,42 +150,54 @@ std::shared_ptr<void> Context::allocate_bytes(std::size_t bytes) {
           }};
 }
 
-std::shared_ptr<std::byte> Context::allocate_pinned(std::size_t bytes) {
-  return {static_cast<std::byte*>(pinned_->take(bytes)),
-          [this, bytes](std::byte* held) { pinned_->give_back(held, bytes); }};
+LanePool::Taken Context::lane() {
+  LanePool::Taken lane = lanes_->take();
+  if (const std::uint64_t queued = queued_; lane->stream != stream_ && lane->seen != queued) {
+    check(cudaEventRecord(lane->caught_up, stream_), "joining streams");
+    check(cudaStreamWaitEvent(lane->stream, lane->caught_up), "joining streams");
+    lane->seen = queued;
+  }
+  return lane;
 }
 
-// The driver's own waits take several microseconds longer.
-void Context::await(std::uint32_t& flag) const {
-  const auto is_set = [&] { return std::atomic_ref(flag).load(std::memory_order_acquire) != 0; };
-  for (int spins = 0; !is_set(); ++spins) {
-    if (spins > 200'000) {  // The kernel is a long one, or has failed.
-      wait();
-      return;
-    }
-  }
+void Context::copy(void* to, const void* from, std::size_t bytes, cudaStream_t lane) {
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, lane != nullptr ? lane : stream_),
+        "a copy");
+  queued_ += lane != nullptr ? 0 : 1;
 }
 
 template <class Copy>
-void Context::in_pieces(std::size_t bytes, const Copy& copy) {
+void Context::in_pieces(std::size_t bytes, const Copy& move) {
   host_.each(divide_up(bytes, Staging::kSlotBytes), [&](std::int64_t piece) {
     const DeviceScope scope = selected();
     const std::size_t offset = piece * Staging::kSlotBytes;
-    copy(Staging::Slot(*staging_), offset, std::min(bytes - offset, Staging::kSlotBytes));
+    move(Staging::Slot(*staging_), offset, std::min(bytes - offset, Staging::kSlotBytes));
   });
 }
 
-std::shared_ptr<void> Context::upload_bytes(const void* host, std::size_t bytes) {
+std::shared_ptr<void> Context::upload_bytes(const void* host, std::size_t bytes, bool are_floats) {
   std::shared_ptr<void> memory = allocate_bytes(bytes);
   const auto queue = [&](std::size_t offset, const void* from, std::size_t length) {
-    check(cudaMemcpyAsync(static_cast<std::byte*>(memory.get()) + offset, from, length,
-                          cudaMemcpyDefault, stream_),
-          "an upload");
+    copy(static_cast<std::byte*>(memory.get()) + offset, from, length);
   };
   if (bytes > kInlineBytes) {
+    std::atomic<int> least_width = are_floats ? 1 : 4;
     in_pieces(bytes, [&](const Staging::Slot& slot, std::size_t offset, std::size_t length) {
-      std::memcpy(slot.data(), static_cast<const std::byte*>(host) + offset, length);
-      queue(offset, slot.data(), length);
+      const std::span values(static_cast<const float*>(host) + offset / 4, length / 4);
+      int width = least_width;
+      while (width < 4 && !narrow_to(width, values, slot.data())) {
+        least_width = width *= 2;
+      }
+      if (width == 4) {
+        std::memcpy(slot.data(), values.data(), length);
+        queue(offset, slot.data(), length);
+      } else {
+        const int count = static_cast<int>(values.size());
+        launch({"an upload", divide_up(count * width, kThreads * sizeof(uint4)), kThreads},
+               width == 1 ? widen_kernel<std::uint8_t> : widen_kernel<std::int16_t>,
+               reinterpret_cast<const uint4*>(slot.data()), count,
+               static_cast<float*>(memory.get()) + offset / 4);
+      }
       slot.mark(stream_);
     });
   } else if (bytes > 0) {
@@ -182,9 +210,7 @@ std::shared_ptr<void> Context::upload_bytes(const void* host, std::size_t bytes)
 
 void Context::read_bytes(const void* memory, void* host, std::size_t bytes) {
   in_pieces(bytes, [&](const Staging::Slot& slot, std::size_t offset, std::size_t length) {
-    check(cudaMemcpyAsync(slot.data(), static_cast<const std::byte*>(memory) + offset, length,
-                          cudaMemcpyDefault, stream_),
-          "a download");
+    copy(slot.data(), static_cast<const std::byte*>(memory) + offset, length);
     slot.mark(stream_);
     slot.wait();
     std::memcpy(static_cast<std::byte*>(host) + offset, slot.data(), length);

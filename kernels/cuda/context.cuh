@@ -12,6 +12,7 @@
 
 #include "kernels/arena.h"
 #include "kernels/backend.h"
+#include "kernels/cuda/lane_pool.cuh"
 #include "kernels/cuda/staging.cuh"
 
 namespace ninefold::cuda {
@@ -38,9 +39,6 @@ class DeviceScope {
 /// dropped, and used again, as soon as its last kernel has been launched.
 class Context : public std::enable_shared_from_this<Context> {
  public:
-  /// The size of `zeros()`.
-  static constexpr std::size_t kZeroBytes = 2 << 20;
-
   Context(int device, const HostThreads& host);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
@@ -48,19 +46,18 @@ class Context : public std::enable_shared_from_this<Context> {
 
   /// Every other call needs one of these to be alive.
   [[nodiscard]] DeviceScope selected() const { return DeviceScope(context_); }
+  /// What is queued here by hand must be for a `launch` that follows.
   [[nodiscard]] cudaStream_t stream() const { return stream_; }
+  /// For one thread's kernels, which follow all that is in the stream, and which it waits for.
+  [[nodiscard]] LanePool::Taken lane();
+  /// Between the host and the GPU, either way, in the stream or a lane.
+  void copy(void* to, const void* from, std::size_t bytes, cudaStream_t lane = nullptr);
   [[nodiscard]] std::int64_t available_bytes() const;
   [[nodiscard]] std::size_t shared_bytes_per_block() const;
-  /// Memory of the host's that kernels read and write, for as long as the caller waits for them.
-  std::shared_ptr<std::byte> allocate_pinned(std::size_t bytes);
-  /// Waits for a kernel to set this word of such memory.
-  void await(std::uint32_t& flag) const;
-  /// For counting in. A kernel finds zeros there, and must leave zeros.
-  [[nodiscard]] void* zeros() const { return zeros_; }
   void wait() const;
 
   std::shared_ptr<void> allocate_bytes(std::size_t bytes);
-  std::shared_ptr<void> upload_bytes(const void* host, std::size_t bytes);
+  std::shared_ptr<void> upload_bytes(const void* host, std::size_t bytes, bool are_floats = false);
   void read_bytes(const void* memory, void* host, std::size_t bytes);
 
   template <class T>
@@ -83,6 +80,7 @@ class Context : public std::enable_shared_from_this<Context> {
     std::int64_t blocks;
     dim3 threads;
     std::size_t shared_bytes = 0;
+    cudaStream_t lane = nullptr;  ///< If not the stream.
   };
 
   template <class... Parameters, class... Arguments>
@@ -91,15 +89,16 @@ class Context : public std::enable_shared_from_this<Context> {
       return;
     }
     check(shape.blocks <= INT32_MAX ? cudaSuccess : cudaErrorInvalidConfiguration, shape.label);
-    kernel<<<static_cast<unsigned>(shape.blocks), shape.threads, shape.shared_bytes, stream_>>>(
-        arguments...);
+    kernel<<<static_cast<unsigned>(shape.blocks), shape.threads, shape.shared_bytes,
+             shape.lane != nullptr ? shape.lane : stream_>>>(arguments...);
+    queued_ += shape.lane != nullptr ? 0 : 1;
     check(cudaGetLastError(), shape.label);
   }
 
  private:
-  /// Calls `copy(slot, offset, length)` for each piece of a transfer, on all of the host's threads.
+  /// Calls `move(slot, offset, length)` for each piece of a transfer, on all of the host's threads.
   template <class Copy>
-  void in_pieces(std::size_t bytes, const Copy& copy);
+  void in_pieces(std::size_t bytes, const Copy& move);
   void* allocate_block(std::size_t bytes);
 
   int device_;
@@ -108,8 +107,8 @@ class Context : public std::enable_shared_from_this<Context> {
   cudaStream_t stream_ = nullptr;
   std::optional<Staging> staging_;
   std::optional<Arena> arena_;  ///< Our own, since some virtual GPUs have no memory pools.
-  std::optional<Arena> pinned_;
-  void* zeros_ = nullptr;
+  std::optional<LanePool> lanes_;
+  std::atomic<std::uint64_t> queued_ = 0;         ///< How often the stream has been given work.
   std::atomic<std::size_t> unclaimed_bytes_ = 0;  ///< When the arena last grew.
 };
 
@@ -151,6 +150,7 @@ void filter(Context& context, const FilterJob& job, const VolumeTaps& taps);
 void filter(Context& context, const OrientJob& job, const VolumeTaps& taps);
 void convolve(Context& context, const ConvolveJob& job);
 void resample(Context& context, const ResampleJob& job);
+void shift_cells(Context& context, const CellShiftJob& job);
 void sweep(Context& context, const SweepJob& job);
 void score_grid(Context& context, const ProductJob& job);
 void score_grid(Context& context, const DirectJob& job);

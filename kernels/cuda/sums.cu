@@ -14,7 +14,7 @@ namespace {
 constexpr int kWarps = kThreads / kWarp;
 
 /// How many items a block takes.
-constexpr int chunk_for(int lanes) { return lanes == 1 ? 4 * kThreads : 4 * kWarps; }
+constexpr int chunk_for(int lanes) { return lanes == 1 ? 2 * kThreads : 4 * kWarps; }
 
 /// What a launch takes and gives.
 template <class Pose>
@@ -25,7 +25,6 @@ struct Call {
   int chunks;                  ///< Blocks for each pose.
   unsigned* finished;          ///< For each pose, how many of them are.
   void* out;
-  std::uint32_t* flags;  ///< For each pose, whether it is in `out`.
 };
 
 static_assert(sizeof(Call<OrientationJob::Pose>::near) > sizeof(OrientationJob::Pose));
@@ -63,16 +62,6 @@ __device__ __forceinline__ bool is_last(const Call<Pose>& call, int index) {
     __threadfence();
   }
   return __syncthreads_or(last) != 0;
-}
-
-/// For a whole block, once it has written the pose's result.
-template <class Pose>
-__device__ __forceinline__ void publish(const Call<Pose>& call, int index) {
-  __syncthreads();
-  if (threadIdx.x == 0) {
-    __threadfence_system();
-    *static_cast<volatile std::uint32_t*>(call.flags + index) = 1;
-  }
 }
 
 /// Sums 64 values over a warp. Each step a lane hands over half of those that it has left, and it
@@ -153,7 +142,6 @@ __global__ void __launch_bounds__(kThreads, Job::kLanes == 1 ? 2 : 4)
     }
     static_cast<float*>(call.out)[index * kFloats + threadIdx.x] = static_cast<float>(total);
   }
-  publish(call, index);
 }
 
 /// A block counts its patches in shared memory, and adds that to its pose's histogram.
@@ -173,15 +161,14 @@ __global__ void __launch_bounds__(kThreads)
   const std::int64_t begin = std::int64_t{blockIdx.x % chunks} * chunk_for(kPatchPoints);
   const std::int64_t end = min(begin + chunk_for(kPatchPoints), set.count);
   for (std::int64_t i = begin + threadIdx.x / kWarp; i < end; i += kWarps) {
-    if (const float weight = patch_weight(set, pose, set[i]); weight != 0) {
-      PatchSamples seen;
-      samples_of(set, pose, i, seen);
-      const HistogramPlace place = histogram_place(set[i].values[own_point(0)], seen.values[0]);
+    with_patch(set, pose, i, 0, [&](const SeenPatch& seen) {
+      const HistogramPlace place =
+          histogram_place(seen.own->values[own_point(0)], seen.other->values[0]);
       const std::array<float, 4> shares = spline_weights(place.fraction);
       for (int j = 0; j < 4; ++j) {
-        atomicAdd(counts + place.first_cell + j, count_of(weight, shares[j]));
+        atomicAdd(counts + place.first_cell + j, count_of(seen.weight, shares[j]));
       }
-    }
+    });
   }
   __syncthreads();
   totals += index * kHistogramCells;
@@ -197,41 +184,54 @@ __global__ void __launch_bounds__(kThreads)
       out[first + threadIdx.x] = __ldcg(totals + first + threadIdx.x);
       totals[first + threadIdx.x] = 0;
     }
-    publish(call, index);
   }
 }
 
-/// Calls `launch(call, blocks)` on as many poses at a time as half of the zeros could hold.
+/// No result has these bits: a GPU's NaN has others, and no count is that large.
+constexpr std::uint32_t kNoAnswer = UINT32_MAX;
+
+// Watching the words arrive saves the kernel a fence, and the driver's own waits take several
+// microseconds longer.
+void await(const Lane& lane, std::span<std::uint32_t> answer) {
+  int spins = 0;
+  for (std::uint32_t& word : answer) {
+    while (std::atomic_ref(word).load(std::memory_order_acquire) == kNoAnswer) {
+      if (++spins > 200'000) {  // The kernel is a long one, or has failed, or that is the answer.
+        check(cudaStreamSynchronize(lane.stream), "a kernel");
+        return;
+      }
+    }
+  }
+}
+
+/// Calls `launch(lane, call, blocks, scratch)` on as many poses at a time as a lane's answer holds.
 template <class Value, class Pose, class Launch>
 std::vector<Value> call_for(Context& context, std::span<const Pose> poses, std::size_t per_pose,
-                            std::int64_t items, int lanes, const Launch& launch) {
+                            std::int64_t items, int lanes, std::size_t scratch_per_block,
+                            const Launch& launch) {
   std::vector<Value> values(poses.size() * per_pose);
-  const std::size_t room = Context::kZeroBytes / 2 / (per_pose * sizeof(Value));
+  const std::size_t room = Lane::kAnswerBytes / (per_pose * sizeof(Value));
+  const int chunks = std::max(static_cast<int>(divide_up(items, chunk_for(lanes))), 1);
   for (std::size_t first = 0; first < poses.size(); first += room) {
     const std::span<const Pose> some = poses.subspan(first, std::min(room, poses.size() - first));
-    const std::size_t out_bytes = some.size() * per_pose * sizeof(Value);
-    const std::size_t flag_bytes = some.size() * sizeof(std::uint32_t);
-    const auto pinned = context.allocate_pinned(out_bytes + flag_bytes);
-    Call<Pose> call{.near = {},
-                    .poses = nullptr,
-                    .chunks = std::max(static_cast<int>(divide_up(items, chunk_for(lanes))), 1),
-                    .finished = static_cast<unsigned*>(context.zeros()),
-                    .out = pinned.get(),
-                    .flags = reinterpret_cast<std::uint32_t*>(pinned.get() + out_bytes)};
-    std::fill_n(call.flags, some.size(), 0);
-    const std::int64_t blocks = std::ssize(some) * call.chunks;
-    std::shared_ptr<const Pose> uploaded;
+    const std::int64_t blocks = std::ssize(some) * chunks;
+    const std::size_t pose_bytes = divide_up(some.size_bytes(), 256) * 256;
+    const std::size_t bytes = pose_bytes + blocks * scratch_per_block;
+    const auto more = context.allocate<std::byte>(bytes > Lane::kScratchBytes ? bytes : 0);
+    const LanePool::Taken lane = context.lane();
+    std::byte* scratch = more ? more.get() : lane->scratch;
+    Call<Pose> call{{}, nullptr, chunks, reinterpret_cast<unsigned*>(lane->zeros), lane->answer};
     if (some.size_bytes() <= sizeof call.near) {
       std::memcpy(call.near.data(), some.data(), some.size_bytes());
     } else {
-      uploaded = context.upload(some);
-      call.poses = reinterpret_cast<const std::uint32_t*>(uploaded.get());
+      context.copy(scratch, some.data(), some.size_bytes(), lane->stream);
+      call.poses = reinterpret_cast<const std::uint32_t*>(scratch);
     }
-    launch(call, blocks);
-    for (std::uint32_t& flag : std::span(call.flags, some.size())) {
-      context.await(flag);
-    }
-    std::memcpy(&values[first * per_pose], call.out, out_bytes);
+    const std::span answer(lane->answer, some.size() * per_pose * sizeof(Value) / 4);
+    std::ranges::fill(answer, kNoAnswer);
+    launch(*lane, call, blocks, scratch + pose_bytes);
+    await(*lane, answer);
+    std::memcpy(&values[first * per_pose], answer.data(), answer.size_bytes());
   }
   return values;
 }
@@ -242,29 +242,32 @@ template <class Job>
 std::vector<typename Job::Sums> sum(Context& context, const Job& job,
                                     std::span<const typename Job::Pose> poses) {
   using Sums = Job::Sums;
-  const auto launch = [&](const auto& call, std::int64_t blocks) {
-    const auto parts = context.allocate<float>(blocks * sizeof(Sums) / sizeof(float));
-    context.launch({"scoring poses", blocks, kThreads}, sum_kernel<Job>, job, call, parts.get());
+  const auto launch = [&](const Lane& lane, const auto& call, std::int64_t blocks, void* parts) {
+    context.launch({"scoring poses", blocks, kThreads, 0, lane.stream}, sum_kernel<Job>, job, call,
+                   static_cast<float*>(parts));
   };
-  return call_for<Sums>(context, poses, 1, job.item_count(), Job::kLanes, launch);
+  return call_for<Sums>(context, poses, 1, job.item_count(), Job::kLanes, sizeof(Sums), launch);
 }
 
 template std::vector<OrientationJob::Sums> sum(Context&, const OrientationJob&,
                                                std::span<const OrientationJob::Pose>);
 template std::vector<PatchSums> sum(Context&, const CorrelationJob&, std::span<const PatchPose>);
-template std::vector<PatchSums> sum(Context&, const HistogramSlopeJob&,
-                                    std::span<const HistogramSlopeJob::Pose>);
+template std::vector<HistogramSlopeJob::Sums> sum(Context&, const HistogramSlopeJob&,
+                                                  std::span<const HistogramSlopeJob::Pose>);
+template std::vector<PullMomentsJob::Sums> sum(Context&, const PullMomentsJob&,
+                                               std::span<const PatchPose>);
 template std::vector<BlockSums> sum(Context&, const BlockFitJob&,
                                     std::span<const BlockFitJob::Pose>);
 
 std::vector<std::uint64_t> histograms(Context& context, const PatchSet& set,
                                       std::span<const PatchPose> poses) {
-  auto* totals = static_cast<unsigned long long*>(context.zeros()) +
-                 Context::kZeroBytes / 2 / sizeof(std::uint64_t);
-  const auto launch = [&](const auto& call, std::int64_t blocks) {
-    context.launch({"histograms", blocks, kThreads}, histogram_kernel, set, call, totals);
+  static_assert(Lane::kZeroBytes >= 2 * Lane::kAnswerBytes);
+  const auto launch = [&](const Lane& lane, const auto& call, std::int64_t blocks, void*) {
+    context.launch({"histograms", blocks, kThreads, 0, lane.stream}, histogram_kernel, set, call,
+                   reinterpret_cast<unsigned long long*>(lane.zeros + Lane::kZeroBytes / 2));
   };
-  return call_for<std::uint64_t>(context, poses, kHistogramCells, set.count, kPatchPoints, launch);
+  return call_for<std::uint64_t>(context, poses, kHistogramCells, set.count, kPatchPoints, 0,
+                                 launch);
 }
 
 }  // namespace ninefold::cuda

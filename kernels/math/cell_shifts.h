@@ -8,6 +8,8 @@
 
 namespace ninefold {
 
+inline constexpr int kCellSteps = 7;  ///< A cell's edge.
+inline constexpr int kCellNodes = kCellSteps * kCellSteps * kCellSteps;
 inline constexpr int kShiftReach = 3;  ///< In nodes of the lattice, each way along each axis.
 inline constexpr int kShiftSide = 2 * kShiftReach + 1;
 inline constexpr int kShiftCount = kShiftSide * kShiftSide * kShiftSide;
@@ -25,53 +27,79 @@ struct NodesInside {
   }
 };
 
-/// The probe's turned features on a lattice, and whether each node has something to compare.
-struct CellNodesJob {
-  SampleFeaturesJob own;
+/// A cell's node that has something to compare.
+struct CellNode {
+  Feature own;  ///< The probe's, in the lattice's frame.
+  int index;    ///< In the lattice.
+};
+
+struct CellScores {
+  int nodes;                               ///< If there are too few, nothing else is set.
+  Int3 node_sum;                           ///< Of their places in the lattice.
+  std::array<float, kShiftCount> cosines;  ///< Between the cell's features and the lattice's.
+};
+
+/// out[cell] = its scores. The cells fill the lattice, but for a margin of `kShiftReach`.
+struct CellShiftJob {
+  FeatureView lattice;  ///< The other scan's features.
+  FeatureView probe;
+  Affine3f probe_from_node;
   FeatureTurn turn;
   NodesInside in_probe;
   NodesInside in_other;
-  std::uint8_t* is_used = nullptr;
+  /// Whether to take only a body-centred lattice in each cell, which is a quarter of its nodes.
+  bool is_thinned = false;
+  CellScores* out = nullptr;
 
-  NINEFOLD_SHARED void operator()(std::int64_t i) const {
-    const Float3 node = to_float(own.origin + cell_at(i, own.size));
-    const Channels q = in_probe(node) && in_other(node)
-                           ? feature_at(own.features, own.index_from_node * node)
-                           : Channels{};
-    is_used[i] = q[kEnergy] > kLeastEnergy ? 1 : 0;
-    own.out[i] = feature_of(turned(turn, q));
+  [[nodiscard]] NINEFOLD_SHARED Int3 cells() const {
+    const Int3 inner = lattice.size - Int3{2 * kShiftReach, 2 * kShiftReach, 2 * kShiftReach};
+    return {inner.x / kCellSteps, inner.y / kCellSteps, inner.z / kCellSteps};
   }
-};
+  [[nodiscard]] NINEFOLD_SHARED Int3 corner_of(std::int64_t cell) const {
+    const Int3 at = cell_at(cell, cells());
+    return {kCellSteps * at.x + kShiftReach, kCellSteps * at.y + kShiftReach,
+            kCellSteps * at.z + kShiftReach};
+  }
+  [[nodiscard]] NINEFOLD_SHARED bool is_enough(int nodes) const {
+    return (is_thinned ? 16 : 4) * nodes >= kCellNodes;
+  }
+  [[nodiscard]] NINEFOLD_SHARED bool is_wanted(Int3 corner, Int3 within) const {
+    const Float3 node = to_float(corner + within);
+    return (!is_thinned || (within.x + within.y) % 2 + (within.x + within.z) % 2 == 0) &&
+           in_probe(node) && in_other(node);
+  }
+  /// Given the probe's features there. They count if they have more than `kLeastEnergy`.
+  [[nodiscard]] NINEFOLD_SHARED CellNode node_with(Int3 node, const Channels& q) const {
+    return {feature_of(turned(turn, q)), static_cast<int>(flat_index(node, lattice.size))};
+  }
 
-/// out[cell * kShiftCount + shift] = the cosine between the cell's features and the lattice's.
-struct CellShiftJob {
-  FeatureView lattice;           ///< No point lies within `kShiftReach` of its border.
-  const Feature* own = nullptr;  ///< At each node, in the lattice's frame.
-  const int* nodes = nullptr;    ///< Each point's flat index in the lattice.
-  const int* firsts = nullptr;   ///< Each cell's first point, and then the number of points.
-  std::int64_t count = 0;        ///< Cells times shifts.
-  float* out = nullptr;
-
-  NINEFOLD_SHARED void operator()(std::int64_t i) const {
-    const std::int64_t cell = i / kShiftCount;
-    const std::int64_t offset =
-        flat_index(cell_at(i % kShiftCount, {kShiftSide, kShiftSide, kShiftSide}) -
-                       Int3{kShiftReach, kShiftReach, kShiftReach},
-                   lattice.size);
-    Tally both{};
+  /// Sets this many cosines from `shift` on, which lie along x.
+  template <int Count>
+  NINEFOLD_SHARED void score(const CellNode* nodes, int count, int shift, CellScores& cell) const {
+    const std::int64_t offset = flat_index(cell_at(shift, {kShiftSide, kShiftSide, kShiftSide}) -
+                                               Int3{kShiftReach, kShiftReach, kShiftReach},
+                                           lattice.size);
+    // NOLINTBEGIN(*-avoid-c-arrays): a template argument would lose the vector attribute.
+    Tally both[Count]{};
+    Tally seen[Count]{};
+    // NOLINTEND(*-avoid-c-arrays)
     Tally mine{};
-    Tally seen{};
 #ifdef __CUDA_ARCH__
 #pragma unroll 8
 #endif
-    for (int point = firsts[cell]; point < firsts[cell + 1]; ++point) {
-      const Channels a = channels_of(own[nodes[point]]);
-      const Channels b = lattice[nodes[point] + offset];
-      both = both + tally(a, b);
+    for (int i = 0; i < count; ++i) {
+      const Channels a = channels_of(nodes[i].own);
       mine = mine + tally(a, a);
-      seen = seen + tally(b, b);
+      for (int k = 0; k < Count; ++k) {
+        const Channels b = lattice[nodes[i].index + offset + k];
+        both[k] = both[k] + tally(a, b);
+        seen[k] = seen[k] + tally(b, b);
+      }
     }
-    out[i] = agreement_of(both) / sqrtf(agreement_of(mine) * agreement_of(seen) + kEnergyFloor);
+    for (int k = 0; k < Count; ++k) {
+      cell.cosines[shift + k] =
+          agreement_of(both[k]) / sqrtf(agreement_of(mine) * agreement_of(seen[k]) + kEnergyFloor);
+    }
   }
 };
 

@@ -159,7 +159,9 @@ struct ScatterFeaturesJob {
 
   NINEFOLD_SHARED void operator()(std::int64_t i) const {
     const auto [at, is_used] = places[i];
-    const Channels q = is_used ? feature_at(features, index_from_point * at) : Channels{};
+    put(i, at, is_used ? feature_at(features, index_from_point * at) : Channels{});
+  }
+  NINEFOLD_SHARED void put(std::int64_t i, Float3 at, const Channels& q) const {
     out[i] = q[kEnergy] > kLeastEnergy ? FeaturePoint{at, {q[0], q[1], q[2], q[3], q[4], q[5]}}
                                        : FeaturePoint{at, {}};
   }
@@ -174,8 +176,10 @@ struct SampleFeaturesJob {
   Int3 origin = {};
 
   NINEFOLD_SHARED void operator()(std::int64_t i) const {
-    out[i] =
-        feature_of(feature_at(features, index_from_node * to_float(origin + cell_at(i, size))));
+    out[i] = feature_of(feature_at(features, place(cell_at(i, size))));
+  }
+  [[nodiscard]] NINEFOLD_SHARED Float3 place(Int3 node) const {
+    return index_from_node * to_float(origin + node);
   }
 };
 

@@ -84,22 +84,46 @@ class Places {  // NOLINT(*-member-init): `set` fills each lane before it is rea
 
   NINEFOLD_SHARED void read(const float* data, Int3 size, Cubes<Count>& cubes) const {
     const std::int64_t plane = std::int64_t{size.x} * size.y;
+    const auto pair = [&](int i, int k) {
+      return data + std::int64_t{rows_[i]} * size.x + columns_[i] + k % 2 * size.x + k / 2 * plane;
+    };
+#ifndef __CUDACC__
+    if constexpr (Count % 4 == 0) {  // Four pairs to a store, or the stores would set the pace.
+      using Pairs [[gnu::vector_size(32)]] = double;
+      const auto load = [](const float* from) {
+        double both = 0;
+        __builtin_memcpy(&both, from, sizeof both);
+        return both;
+      };
+      for (int i = 0; i < Count; i += 4) {
+        for (int k = 0; k < 4; ++k) {
+          const Pairs four{load(pair(i, k)), load(pair(i + 1, k)), load(pair(i + 2, k)),
+                           load(pair(i + 3, k))};
+          __builtin_memcpy(&cubes[k][2L * i], &four, sizeof four);
+        }
+        asm volatile("");  // NOLINT(hicpp-no-assembler): keeps the compiler from gathering.
+      }
+      return;
+    }
+#endif
     for (int i = 0; i < Count; ++i) {
-      const float* first = data + std::int64_t{rows_[i]} * size.x + columns_[i];
-#ifndef __CUDA_ARCH__
-      asm("" : "+r"(first));  // NOLINT(hicpp-no-assembler): keeps the compiler from gathering.
-#endif
       for (int k = 0; k < 4; ++k) {
-        const float* pair = first + k % 2 * size.x + k / 2 * plane;
-#ifdef __CUDA_ARCH__
-        cubes[k][2 * i] = pair[0];
-        cubes[k][2 * i + 1] = pair[1];
-#else
-        __builtin_memcpy(&cubes[k][2L * i], pair, 2 * sizeof(float));
-#endif
+        cubes[k][2 * i] = pair(i, k)[0];
+        cubes[k][2 * i + 1] = pair(i, k)[1];
       }
     }
   }
+
+#ifndef __CUDACC__
+  /// For points near each other: two corners of each cube reach most of their lines.
+  NINEFOLD_SHARED void prefetch(const float* data, Int3 size) const {
+    for (int i = 0; i < Count; ++i) {
+      const float* first = data + std::int64_t{rows_[i]} * size.x + columns_[i];
+      __builtin_prefetch(first, 0, 2);
+      __builtin_prefetch(first + flat_index({1, 1, 1}, size), 0, 2);
+    }
+  }
+#endif
 
   NINEFOLD_SHARED Sloped<float> blended(const Cubes<Count>& cubes, int i) const {
     const Float3 raw = fractions_[i];

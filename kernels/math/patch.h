@@ -57,9 +57,36 @@ struct Patch {
 using PatchVectors = Vectors<kPatchPoints>;
 
 /// A volume's values and index gradients at a thread's own points of a patch.
-struct PatchSamples {
+struct alignas(64) PatchSamples {
   std::array<float, kPatchPoints> values;
   PatchVectors slopes;
+};
+
+/// A CPU's three passes over a patch, which need not follow each other at once.
+class PatchSampler {  // NOLINT(*-member-init): each pass fills what the next reads.
+ public:
+  NINEFOLD_SHARED void place(Int3 size, const Affine3f& index_from_offset,
+                             const PatchVectors& offsets) {
+    for (int i = 0; i < kPatchPoints; ++i) {
+      places_.set(i, size, index_from_offset * offsets[i]);
+    }
+  }
+  [[nodiscard]] NINEFOLD_SHARED const Places<kPatchPoints>& places() const { return places_; }
+  NINEFOLD_SHARED void read(const VolumeView& volume) {
+    places_.read(volume.data, volume.size, cubes_);
+  }
+  NINEFOLD_SHARED void blend(PatchSamples& out) const {
+    NINEFOLD_LANES
+    for (int i = 0; i < kPatchPoints; ++i) {
+      const Sloped<float> seen = places_.blended(cubes_, i);
+      out.values[i] = seen.value;
+      out.slopes.set(i, {seen.dx, seen.dy, seen.dz});
+    }
+  }
+
+ private:
+  alignas(64) Places<kPatchPoints> places_;
+  alignas(64) Cubes<kPatchPoints> cubes_;
 };
 
 /// Trilinear, and clamped at the border. The volume has at least two voxels along each axis.
@@ -71,20 +98,10 @@ NINEFOLD_SHARED void sample_patch(const VolumeView& volume, const Affine3f& inde
   out.values[0] = seen.value;
   out.slopes.set(0, {seen.dx, seen.dy, seen.dz});
 #else
-  // NOLINTBEGIN(*-member-init): each is filled before it is read.
-  Places<kPatchPoints> places;
-  Cubes<kPatchPoints> cubes;
-  // NOLINTEND(*-member-init)
-  const Int3 size = volume.size;
-  for (int i = 0; i < kPatchPoints; ++i) {
-    places.set(i, size, index_from_offset * offsets[i]);
-  }
-  places.read(volume.data, size, cubes);
-  for (int i = 0; i < kPatchPoints; ++i) {
-    const Sloped<float> seen = places.blended(cubes, i);
-    out.values[i] = seen.value;
-    out.slopes.set(i, {seen.dx, seen.dy, seen.dz});
-  }
+  PatchSampler sampler;
+  sampler.place(volume.size, index_from_offset, offsets);
+  sampler.read(volume);
+  sampler.blend(out);
 #endif
 }
 
@@ -97,15 +114,26 @@ struct SamplePatchesJob {
   Patch* out = nullptr;
 
   NINEFOLD_SHARED void operator()(std::int64_t index) const {
-    const auto [centre, is_used] = places[index];
-    Patch& patch = out[index];
-    patch.centre = centre;
-    if (!is_used) {
-      patch.scatter = -1;
-      return;
+    if (place(index)) {
+      PatchSamples seen;  // NOLINT(*-member-init): filled next.
+      sample_patch(volume, index_from_offset(out[index]), offsets, seen);
+      fill(out[index], seen);
     }
-    PatchSamples seen;  // NOLINT(*-member-init): filled next.
-    sample_patch(volume, {index_from_point.linear, index_from_point * centre}, offsets, seen);
+  }
+
+  /// Sets a patch's centre, and says whether it is used.
+  [[nodiscard]] NINEFOLD_SHARED bool place(std::int64_t index) const {
+    const auto [centre, is_used] = places[index];
+    out[index].centre = centre;
+    if (!is_used) {
+      out[index].scatter = -1;
+    }
+    return is_used;
+  }
+  [[nodiscard]] NINEFOLD_SHARED Affine3f index_from_offset(const Patch& patch) const {
+    return {index_from_point.linear, index_from_point * patch.centre};
+  }
+  NINEFOLD_SHARED static void fill(Patch& patch, const PatchSamples& seen) {
     const float typical = of_first_point(seen.values[0]);
     PatchValues own;      // NOLINT(*-member-init): filled next.
     PatchValues squares;  // NOLINT(*-member-init)
@@ -146,47 +174,6 @@ struct PatchPose {
   }
 };
 
-#ifndef __CUDA_ARCH__
-/// A volume outgrows a CPU's caches. Two corners of each point's cube reach most of a patch's
-/// lines.
-[[gnu::always_inline]] inline void prefetch_patch(const PatchSet& set, const PatchPose& pose,
-                                                  std::int64_t index) {
-  const Affine3f index_from_offset = pose.index_from_offset(set[index].centre);
-  const Int3 size = set.other.size;
-  const Float3 last = to_float(size - Int3{2, 2, 2});
-  std::array<int, kPatchPoints> columns;  // NOLINT(*-member-init): filled next.
-  std::array<int, kPatchPoints> rows;     // NOLINT(*-member-init)
-  for (int i = 0; i < kPatchPoints; ++i) {
-    const Float3 at = index_from_offset * set.offsets[i];
-    columns[i] = static_cast<int>(clamp_to(at.x, 0.F, last.x));
-    rows[i] = static_cast<int>(clamp_to(at.z, 0.F, last.z)) * size.y +
-              static_cast<int>(clamp_to(at.y, 0.F, last.y));
-  }
-  for (int i = 0; i < kPatchPoints; ++i) {
-    const float* first = set.other.data + std::int64_t{rows[i]} * size.x + columns[i];
-    __builtin_prefetch(first, 0, 2);
-    __builtin_prefetch(first + flat_index({1, 1, 1}, size), 0, 2);
-  }
-}
-#endif
-
-/// What a patch sees of the other image. It is written to `scratch` unless it has been kept.
-NINEFOLD_SHARED const PatchSamples& samples_of(const PatchSet& set, const PatchPose& pose,
-                                               std::int64_t index, PatchSamples& scratch) {
-#ifndef __CUDA_ARCH__
-  if (pose.kept != nullptr) {
-    return pose.kept[index];
-  }
-  constexpr std::int64_t kCachedVoxels = 1 << 20;
-  if (const std::int64_t ahead = index + 2;
-      ahead < set.count && cell_count(set.other.size) > kCachedVoxels) {
-    prefetch_patch(set, pose, ahead);
-  }
-#endif
-  sample_patch(set.other, pose.index_from_offset(set[index].centre), set.offsets, scratch);
-  return scratch;
-}
-
 /// Rises from 0 to 1 over one voxel, so that nearly equal anchors give nearly equal scores.
 NINEFOLD_SHARED float patch_weight(const PatchSet& set, const PatchPose& pose, const Patch& patch) {
   const Float3 at = pose.anchor * patch.centre;
@@ -195,6 +182,26 @@ NINEFOLD_SHARED float patch_weight(const PatchSet& set, const PatchPose& pose, c
   const auto ramp = [](float a, float b) { return clamp_to((a < b ? a : b) + 0.5F, 0.F, 1.F); };
   const float weight = ramp(low.x, high.x) * ramp(low.y, high.y) * ramp(low.z, high.z);
   return patch.scatter >= 0 && weight > 0 && admits(set.mask, at) ? weight : 0;
+}
+
+/// A patch that counts, and what it sees of the other image.
+struct SeenPatch {
+  const Patch* own = nullptr;
+  const PatchSamples* other = nullptr;
+  float weight = 0;
+};
+
+/// Calls `take(seen)` if the patch counts, and scatters by at least this much.
+template <class Take>
+NINEFOLD_SHARED void with_patch(const PatchSet& set, const PatchPose& pose, std::int64_t index,
+                                float least_scatter, const Take& take) {
+  const Patch& patch = set[index];
+  if (const float weight = patch_weight(set, pose, patch);
+      weight != 0 && patch.scatter >= least_scatter) {
+    PatchSamples samples;  // NOLINT(*-member-init): filled next.
+    sample_patch(set.other, pose.index_from_offset(patch.centre), set.offsets, samples);
+    take(SeenPatch{&patch, &samples, weight});
+  }
 }
 
 }  // namespace ninefold

@@ -40,8 +40,9 @@ NINEFOLD_SHARED int mirrored(int index, int count) {
 /// The weights of voxels -1 to 2, for a point `t` past voxel 0.
 NINEFOLD_SHARED std::array<float, 4> spline_weights(float t) {
   const float s = 1 - t;
-  return {s * s * s / 6, (4 + t * t * (3 * t - 6)) / 6, (4 + s * s * (3 * s - 6)) / 6,
-          t * t * t / 6};
+  constexpr float kSixth = 1.F / 6;
+  return {kSixth * s * s * s, 4 * kSixth + t * t * (0.5F * t - 1),
+          4 * kSixth + s * s * (0.5F * s - 1), kSixth * t * t * t};
 }
 
 NINEFOLD_SHARED std::array<float, 4> spline_slopes(float t) {

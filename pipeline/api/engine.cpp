@@ -22,24 +22,35 @@ struct Engine::State {
 
   const std::shared_ptr<Backend>& opened() { return devices.open().front(); }
 
-  static std::shared_ptr<const PreparedScan> prepare(Backend& backend, Scan scan,
-                                                     std::string_view name) {
+  static Scan cleaned(const Backend& backend, Scan scan) {
     backend.host().within([&] { scan.image = io::with_clean_background(scan.image); });
+    return scan;
+  }
+
+  static std::shared_ptr<const PreparedScan> prepare(Backend& backend, const Scan& clean,
+                                                     std::string_view name) {
     try {
-      return ninefold::prepare(backend, scan);
+      return ninefold::prepare(backend, clean);
     } catch (const InputError& error) {
       throw InputError(formatted("{}: {}", name, error.what()));
     }
   }
 
-  Result align(const std::function<std::shared_ptr<const PreparedScan>(Backend&)>& prepare_fixed,
-               const Scan& moving, const Options& options, const Monitor& monitor) {
+  /// The fixed scan is given in one of the two ways.
+  Result align(const Scan* fixed, std::shared_ptr<const PreparedScan> prepared, const Scan& moving,
+               const Options& options, const Monitor& monitor) {
     validate(options);
     const auto backend = devices.lease(monitor);
-    std::array<std::shared_ptr<const PreparedScan>, 2> scans;
-    backend->host().together({[&] { scans[0] = prepare_fixed(*backend); },
-                              [&] { scans[1] = prepare(*backend, moving, "the moving scan"); }});
-    Result result = register_scans(*backend, *scans[0], *scans[1], options, monitor);
+    // Both first, or one scan's check would wait for threads that the other's upload has taken.
+    std::optional<Scan> one;
+    Scan other = moving;
+    backend->host().together({[&] { one = fixed != nullptr ? cleaned(*backend, *fixed) : one; },
+                              [&] { other = cleaned(*backend, moving); }});
+    std::shared_ptr<const PreparedScan> moved;
+    backend->host().together(
+        {[&] { prepared = one ? prepare(*backend, *one, "the fixed scan") : prepared; },
+         [&] { moved = prepare(*backend, other, "the moving scan"); }});
+    Result result = register_scans(*backend, *prepared, *moved, options, monitor);
     result.device = devices.describe(*opened());
     return result;
   }
@@ -56,16 +67,15 @@ std::string Engine::device() const { return state_->devices.describe(*state_->op
 
 Prepared Engine::prepare(const Scan& scan) const {
   Prepared prepared;
+  const auto backend = state_->devices.lease();
   prepared.state_ = std::make_shared<const Prepared::State>(Prepared::State{
-      state_->opened(), State::prepare(*state_->devices.lease(), scan, "the scan")});
+      state_->opened(), State::prepare(*backend, State::cleaned(*backend, scan), "the scan")});
   return prepared;
 }
 
 Result Engine::align(const Scan& fixed, const Scan& moving, const Options& options,
                      const Monitor& monitor) const {
-  return state_->align(
-      [&](Backend& backend) { return State::prepare(backend, fixed, "the fixed scan"); }, moving,
-      options, monitor);
+  return state_->align(&fixed, nullptr, moving, options, monitor);
 }
 
 Result Engine::align(const Prepared& fixed, const Scan& moving, const Options& options,
@@ -74,7 +84,7 @@ Result Engine::align(const Prepared& fixed, const Scan& moving, const Options& o
     throw InputError(
         "the fixed scan was not prepared by this engine, in this process. Prepare it again here");
   }
-  return state_->align([&](Backend&) { return fixed.state_->scan; }, moving, options, monitor);
+  return state_->align(nullptr, fixed.state_->scan, moving, options, monitor);
 }
 
 Realignment Engine::realign(const Series& series, const Reference& reference,
@@ -95,10 +105,8 @@ Template Engine::make_template(const ScanSet& scans, const TemplateOptions& opti
   validate(scans.count, options);
   const auto backend = state_->devices.lease(monitor);
   const auto load = [&](std::int64_t index) {
-    Scan scan = scans.scan(index);
-    const Image with_gaps = scan.image;
-    backend->host().within([&] { scan.image = io::with_clean_background(with_gaps); });
-    return TemplateSource{scan, with_gaps};
+    const Scan scan = scans.scan(index);
+    return TemplateSource{State::cleaned(*backend, scan), scan.image};
   };
   Template made = ninefold::make_template(*backend, {scans.count, load}, options, monitor);
   made.device = device();

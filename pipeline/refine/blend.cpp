@@ -15,51 +15,72 @@ constexpr double kLeastValue = 1e-6;
 /// if it held more.
 constexpr double kLeastInformation = 0.05;
 
+double step_for(const Pairing& pairing, const OrientationLevel& level) {
+  return std::max(pairing.radius_mm() / level.steps_per_radius,
+                  kFinestStep * pairing.resolution_mm());
+}
+
 Objective edge_orientations(Run& run, const Pairing& pairing, const OrientationLevel& level,
                             const Pose& pose) {
-  const double step_mm =
-      std::max(pairing.radius_mm() / level.steps_per_radius, kFinestStep * pairing.resolution_mm());
-  return orientation_score(run, pairing, level, step_mm, pose, Detail::faint);
+  return orientation_score(run, pairing, level, step_for(pairing, level), pose, Detail::faint);
+}
+
+/// A pose's local correlation, histogram score and edge orientations.
+using Terms = std::array<PlacedScore, 3>;
+
+PlacedScore weighed(const Terms& terms, const std::array<double, 3>& weights) {
+  PlacedScore sum;
+  for (int i = 0; i < 3; ++i) {
+    sum.value += weights[i] * terms[i].value;
+    sum.by_affine += weights[i] * terms[i].by_affine;
+    sum.by_turn += weights[i] * terms[i].by_turn;
+  }
+  return sum;
 }
 
 }  // namespace
+
+bool prefetch_edges(Run& run, const Pairing& pairing, const OrientationLevel& level) {
+  return prefetch_features(run, pairing, step_for(pairing, level), Detail::faint);
+}
 
 Objective Blend::on(Run& run, const Pairing& pairing, const IntensityLevel& level,
                     const Pose& pose) const {
   if (!scores.correlation) {
     return scores.orientation ? edge_orientations(run, pairing, orientation, pose)
-                              : level.objective(scores);
+                              : level.objective(scores.histogram);
   }
-  Objective sum = level.objective({.correlation = true});
   if (is_correlation_alone()) {
-    return sum;
+    return level.objective();
   }
-  const Trial at = trial_at(pairing.space, pose);
-  const auto value = [&](const Objective& part) {
-    return std::max(part({&at, 1})[0].value, kLeastValue);
-  };
-  double unit = 0;
-  Objective edges;
-  double edges_value = 0;
-  const auto add_histogram = [&] {
-    if (histogram_weight > 0) {
-      const auto [correlation, own] = level.values(scores.histogram, at);
-      unit = std::max(correlation, kLeastValue);
-      sum = level.objective(scores, histogram_weight * unit / std::max(own, kLeastInformation));
-    } else {
-      unit = value(sum);
+  const auto terms_at =
+      [&backend = run.backend(), &level, scorer = histogram_weight > 0 ? scores.histogram : nullptr,
+       edges = orientation_weight > 0 ? edge_orientations(run, pairing, orientation, pose)
+                                      : Objective()](std::span<const Trial> trials) {
+        std::vector<std::array<PlacedScore, 2>> patches;
+        std::vector<PlacedScore> turned(trials.size());
+        backend.overlap([&] { patches = level.scores(trials, scorer); },
+                        [&] { turned = edges ? edges(trials) : turned; });
+        std::vector<Terms> terms;
+        for (std::size_t i = 0; i < trials.size(); ++i) {
+          terms.push_back({patches[i][0], patches[i][1], turned[i]});
+        }
+        return terms;
+      };
+  const Trial start = trial_at(pairing.space, pose);
+  const Terms first = terms_at({&start, 1}).front();
+  const double unit = std::max(first[0].value, kLeastValue);
+  const std::array weights{1.0,
+                           histogram_weight * unit / std::max(first[1].value, kLeastInformation),
+                           orientation_weight * unit / std::max(first[2].value, kLeastValue)};
+  return [=](std::span<const Trial> trials) {
+    std::vector<PlacedScore> sums;
+    const bool is_known = trials.size() == 1 && trials.front() == start;
+    for (const Terms& terms : is_known ? std::vector{first} : terms_at(trials)) {
+      sums.push_back(weighed(terms, weights));
     }
+    return sums;
   };
-  run.backend().overlap(add_histogram, [&] {
-    if (orientation_weight > 0) {
-      edges = edge_orientations(run, pairing, orientation, pose);
-      edges_value = value(edges);
-    }
-  });
-  if (edges) {
-    sum = sum_of(run.backend(), std::move(sum), edges, orientation_weight * unit / edges_value);
-  }
-  return sum;
 }
 
 }  // namespace ninefold

@@ -26,4 +26,7 @@ struct Blend {
                              const Pose& pose) const;
 };
 
+/// `prefetch_features` for a blend with this orientation score.
+bool prefetch_edges(Run& run, const Pairing& pairing, const OrientationLevel& level);
+
 }  // namespace ninefold

@@ -22,7 +22,10 @@ struct Climbed {
 };
 
 Climb limits_of(const PatchLevel& plan, const IntensityLevel& level) {
-  return {plan.rounds, level.step_mm(), std::max(plan.tolerance * level.step_mm(), plan.enough_mm)};
+  return {.rounds = plan.rounds,
+          .longest_step_mm = level.step_mm(),
+          .tolerance_mm = std::max(plan.tolerance * level.step_mm(), plan.enough_mm),
+          .first_step = plan.first_step};
 }
 
 Climbed climb_on(Run& run, const Pairing& pairing, const Pose& pose, const PatchLevel& plan,
@@ -77,12 +80,17 @@ Answer finish(Run& run, const Finalist& winner, const FinishSchedule& schedule,
   space.freedom.min_log_scale = schedule.freedom.min_log_scale;
   space.freedom.max_log_scale = schedule.freedom.max_log_scale;
 
+  const auto edges_ahead =
+      run.aside([pairing, &schedule](
+                    Run& side) { return prefetch_edges(side, pairing, schedule.orientation); },
+                fade(winner.correlation.mean, schedule.not_close) > 0);
+
   // How firmly the local correlation places the scans by itself decides what else is needed.
   const double first_mm = winner.level->step_mm() / pairing.other_per_probe;
   const Scores ncc{.correlation = true};
   const Climbed alone = pairing.probe_bounds.isApprox(winner.pairing.probe_bounds)
                             ? climb_on(run, pairing, winner.pose, schedule.first, winner.level,
-                                       winner.level->objective(ncc))
+                                       winner.level->objective())
                             : climb_at(run, pairing, winner.pose, schedule.first, first_mm,
                                        {.scores = ncc, .orientation = {}});
   const Matrix9 covariance = pose_covariance(space, *alone.level, alone.pose);
@@ -99,7 +107,7 @@ Answer finish(Run& run, const Finalist& winner, const FinishSchedule& schedule,
   // Where the scans share little but an outline, edges would draw it to its neighbour's.
   const bool has_detail = winner.rise.value_or(1) > schedule.least_rise * winner.correlation.mean;
   Objective objective;
-  const auto refit = [&] {
+  const auto reweigh = [&] {
     const bool edges_lead = has_detail && space.freedom.scale == std::array<bool, 3>{};
     if (schedule.metric == Metric::automatic) {
       blend.histogram_weight =
@@ -110,10 +118,17 @@ Answer finish(Run& run, const Finalist& winner, const FinishSchedule& schedule,
     }
     pose = space.confined(pose);
     objective = blend.on(run, pairing, *alone.level, pose);
+  };
+  const auto refit = [&] {
     pose = climb_on(run, pairing, pose, schedule.first, alone.level, objective).pose;
   };
   pose = unlikeness + looseness > 0 ? winner.pose : alone.pose;
-  refit();
+  reweigh();
+  if (blend.is_correlation_alone()) {
+    pose = alone.pose;
+  } else {
+    refit();
+  }
   answer.metric = blend.is_correlation_alone() ? Metric::ncc : answer.metric;
   const Pose free = pose;
   answer.is_rigid = may_hold_scales(space.freedom) && !pairing.is_interior &&
@@ -129,6 +144,7 @@ Answer finish(Run& run, const Finalist& winner, const FinishSchedule& schedule,
   space.freedom.shear = schedule.freedom.shear;
   pose = scales.pose;
   if (answer.is_rigid || space.freedom.shear) {
+    reweigh();
     refit();
   }
   const double held_mm =
@@ -137,7 +153,7 @@ Answer finish(Run& run, const Finalist& winner, const FinishSchedule& schedule,
   // Steps far smaller than the standard error gain nothing.
   PatchLevel middle = schedule.middle;
   PatchLevel last = schedule.last;
-  middle.enough_mm = last.enough_mm = 0.03 * looseness * std::min(loose_mm, alone.level->step_mm());
+  middle.enough_mm = last.enough_mm = 0.05 * std::min(loose_mm, alone.level->step_mm());
   const double last_mm = pairing.resolution_mm();
   const double span = first_mm / last_mm;
   const int levels =
@@ -155,7 +171,9 @@ Answer finish(Run& run, const Finalist& winner, const FinishSchedule& schedule,
   const auto climb_there = [&] {
     there = climb_at(run, pairing, pose, last, last_mm, blend);
     const Climbed& own = looseness > 0 ? alone : there;
-    scatter_mm = movement_mm(pairing, pose, pose_covariance(space, *own.level, own.pose));
+    const bool is_known = looseness > 0 && answer.weak_scale == std::array<bool, 3>{};
+    scatter_mm = movement_mm(pairing, pose,
+                             is_known ? covariance : pose_covariance(space, *own.level, own.pose));
     there.level.reset();
   };
   run.backend().overlap(climb_there, [&] { back = climb_back(run, pairing, pose, last, blend); });

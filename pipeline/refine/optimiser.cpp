@@ -10,7 +10,8 @@ namespace ninefold {
 namespace {
 
 constexpr int kRoundsOfGrace = 5;
-// A launch costs about as much as this many climbs' steps, and launches queue behind each other.
+// A launch costs about as much as this many climbs' steps, and the driver takes launches one at a
+// time.
 constexpr int kGroupClimbs = 12;
 constexpr int kMostGroups = 6;
 
@@ -23,7 +24,7 @@ class Climber {
         best_(&candidate),
         trial_(candidate.pose),
         placed_(trial_at(space, candidate.pose)),
-        radius_mm_(limits.longest_step_mm / 2) {}
+        radius_mm_(limits.first_step * limits.longest_step_mm) {}
 
   [[nodiscard]] const Trial& trial() const { return placed_; }
 
@@ -65,7 +66,7 @@ class Climber {
     const StepMatrix fenced =
         free.lazyProduct(movement_).eval().lazyProduct(free) + (StepMatrix::Identity() - free);
     inverse_curvature_ = solve(fenced, free);
-    const double length = length_mm(inverse_curvature_ * gradient);
+    const double length = length_mm(inverse_curvature_.lazyProduct(gradient));
     inverse_curvature_ *= length > 0 ? radius_mm_ / length : 0;
   }
 

@@ -20,6 +20,7 @@ struct Climb {
   double tolerance_mm = 0;  ///< A pose is finished once its next step would be shorter.
   ScalePrior prior = {};
   double hopeful_score = 0;  ///< Under this share of the best after a few rounds, a pose stops.
+  double first_step = 0.5;   ///< As a share of the longest.
 };
 
 /// Takes each candidate to the nearest maximum by BFGS within a trust radius. They climb in groups,

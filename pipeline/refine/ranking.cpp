@@ -12,17 +12,21 @@ namespace ninefold {
 namespace {
 
 /// Smooth patches correlate by chance, and misplacing them measures that on the scans themselves.
-double chance_correlation(const Finalist& finalist) {
+void measure_correlation(Finalist& finalist, bool is_serious) {
   const Pairing& pairing = finalist.pairing;
   const double away_mm = std::max(3 * finalist.level->step_mm(), 0.12 * pairing.placed_radius_mm());
-  std::vector<Trial> trials(4, trial_at(pairing.space, finalist.pose));
-  for (int i = 0; i < 4; ++i) {  // To the corners of a tetrahedron.
+  std::vector<Trial> trials(is_serious ? 5 : 1, trial_at(pairing.space, finalist.pose));
+  for (int i = 0; i + 1 < std::ssize(trials); ++i) {  // To the corners of a tetrahedron.
     const Vector3 corner(i < 2 ? 1 : -1, i % 2 == 0 ? 1 : -1, i % 3 == 0 ? 1 : -1);
     trials[i].placement.other_from_point.pretranslate(away_mm * pairing.other->grid().axes() *
                                                       corner.normalized());
   }
   const std::vector<Correlation> found = finalist.level->correlations(trials);
-  return (found[0].mean + found[1].mean + found[2].mean + found[3].mean) / 4;
+  finalist.correlation = found.back();
+  if (is_serious) {
+    finalist.rise =
+        found[4].mean - (found[0].mean + found[1].mean + found[2].mean + found[3].mean) / 4;
+  }
 }
 
 /// There are three witnesses. An outline that fits anywhere along itself gives the cells' relief
@@ -38,29 +42,37 @@ double merit_of(double edges, double relief, double rise) {
 
 /// A serious finalist climbs on the local correlation, and gets its merit.
 void weigh(Run& run, Finalist& finalist, bool is_serious, const RefineSchedule& schedule) {
+  if (!is_serious) {
+    measure_correlation(finalist, false);
+    return;
+  }
   const Pairing& pairing = finalist.pairing;
-  const IntensityLevel& level = *finalist.level;
-  const PatchLevel& plan = schedule.intensity;
-  std::vector<Candidate> one{{finalist.pose, 0}};
-  if (is_serious && schedule.climbs) {
-    const ScalePrior prior{pairing.log_size, plan.prior, plan.prior};
-    climb(run, pairing.space, level.objective({.correlation = true}),
-          {plan.rounds, level.step_mm(), plan.tolerance * level.step_mm(), prior}, one);
-  }
-  const Pose by_edges = std::exchange(finalist.pose, one[0].pose);
-  const std::vector at{trial_at(pairing.space, finalist.pose)};
-  finalist.correlation = level.correlations(at)[0];
-  if (is_serious) {
-    const double step_mm = pairing.radius_mm() / schedule.finalists.steps_per_radius;
-    const Relief relief = relief_of(cell_shifts(run, pairing, by_edges, step_mm, Nodes::some));
-    // A grid's own score may be of another kind, and its node is judged where it stands.
-    const double edges =
-        schedule.climbs
-            ? finalist.edges
-            : orientation_score(run, pairing, schedule.finalists, step_mm, by_edges)(at)[0].value;
-    finalist.rise = finalist.correlation.mean - chance_correlation(finalist);
-    finalist.merit = merit_of(edges, schedule.climbs ? relief.best : relief.still, *finalist.rise);
-  }
+  const Pose by_edges = finalist.pose;
+  const double step_mm = pairing.radius_mm() / schedule.finalists.steps_per_radius;
+  const auto correlate = [&] {
+    if (schedule.climbs) {
+      const IntensityLevel& level = *finalist.level;
+      const PatchLevel& plan = schedule.intensity;
+      const ScalePrior prior{pairing.log_size, plan.prior, plan.prior};
+      std::vector<Candidate> one{{by_edges, 0}};
+      climb(run, pairing.space, level.objective(),
+            {plan.rounds, level.step_mm(), plan.tolerance * level.step_mm(), prior}, one);
+      finalist.pose = one[0].pose;
+    }
+    measure_correlation(finalist, true);
+  };
+  Relief relief;
+  run.backend().overlap(correlate, [&] {
+    relief = relief_of(cell_shifts(run, pairing, by_edges, step_mm, Nodes::some));
+  });
+  // A grid's own score may be of another kind, and its node is judged where it stands.
+  const double edges = schedule.climbs
+                           ? finalist.edges
+                           : orientation_score(run, pairing, schedule.finalists, step_mm, by_edges)(
+                                 std::vector{trial_at(pairing.space, by_edges)})[0]
+                                 .value;
+  finalist.merit =
+      merit_of(edges, schedule.climbs ? relief.best : relief.still, finalist.rise.value_or(0));
 }
 
 }  // namespace
@@ -114,7 +126,7 @@ Ranking rank(Run& run, std::span<const Shortlist> shortlists, const RefineSchedu
     // One that was far behind on its edges is taken to be as far behind on the rest.
     each.merit =
         each.rise ? each.merit : first->merit * std::max(each.edges, 1e-9) / std::max(best, 1e-9);
-    each.score = schedule.climbs ? each.merit * header_prior(each.pairing, each.pose) : each.edges;
+    each.score = schedule.climbs ? each.merit * header_prior(each.pairing)(each.pose) : each.edges;
   }
   std::ranges::stable_sort(all, std::greater(), &Finalist::score);
   Ranking ranking;

@@ -23,25 +23,27 @@ std::vector<Candidate> survivors(const Pairing& pairing, const std::vector<Candi
                                  const OrientationLevel& level, int peaks) {
   return best_distinct(pairing.space, candidates, kSamePose * pairing.placed_radius_mm(),
                        std::clamp(peaks / level.keep_one_in, level.keep_least, level.keep_most),
-                       [&](const Pose& pose) { return header_prior(pairing, pose); });
+                       header_prior(pairing));
 }
 
 }  // namespace
 
 // Together they stay under the lead that a verdict asks for, so that the headers never make a
 // wrong pose confident by themselves.
-double header_prior(const Pairing& pairing, const Pose& pose) {
+std::function<double(const Pose&)> header_prior(const Pairing& pairing) {
   constexpr double kUpright = 0.06;
   constexpr double kInPlace = 0.02;  // Equal fits differ by this much through their sample points.
   const PoseSpace& space = pairing.space;
   const Pose start = space.starting_pose();
-  const double turn = vector_from_rotation(pose.rotation * start.rotation.transpose()).norm();
-  const double travel =
-      rms_distance(space.place(pose).other_from_point, space.place(start).other_from_point,
-                   Vector3::Zero(), space.probe_covariance_mm2) /
-      pairing.placed_radius_mm();
-  return 1 + kUpright * std::exp(-std::pow(turn, 4)) +
-         (pairing.mirrored ? -kInPlace : kInPlace * std::exp(-std::pow(travel / kSamePose / 2, 2)));
+  return [&pairing, &space, start, placed = space.place(start).other_from_point](const Pose& pose) {
+    const double turn = vector_from_rotation(pose.rotation * start.rotation.transpose()).norm();
+    const double travel = rms_distance(space.place(pose).other_from_point, placed, Vector3::Zero(),
+                                       space.probe_covariance_mm2) /
+                          pairing.placed_radius_mm();
+    return 1 + kUpright * std::exp(-std::pow(turn, 4)) +
+           (pairing.mirrored ? -kInPlace
+                             : kInPlace * std::exp(-std::pow(travel / kSamePose / 2, 2)));
+  };
 }
 
 void climb_level(Run& run, const Pairing& pairing, const OrientationLevel& level, double step_mm,
@@ -60,16 +62,6 @@ void climb_level(Run& run, const Pairing& pairing, const OrientationLevel& level
     climb_together(alone);
     candidates[i] = alone.front();
   });
-}
-
-void prefetch_features(Run& run, const Pairing& pairing, const RefineSchedule& schedule) {
-  for (const OrientationLevel& level : {schedule.shortlist, schedule.finalists}) {
-    if (const double step_mm = pairing.radius_mm() / level.steps_per_radius;
-        is_other_whole(pairing, step_mm)) {
-      probe_features(run, pairing, step_mm);
-      other_features(run, pairing, step_mm, {});
-    }
-  }
 }
 
 std::vector<Candidate> refine_peaks(Run& run, const Pairing& pairing, Candidates found,

@@ -9,7 +9,7 @@ namespace ninefold {
 
 /// What speaks for a pose before the scans are seen, as a factor near 1. Real headers nearly always
 /// hold the patient the right way up, and sometimes in the right place.
-double header_prior(const Pairing& pairing, const Pose& pose);
+std::function<double(const Pose&)> header_prior(const Pairing& pairing);
 
 /// Climbs on the search's own features, then with the best at a finer step. Returns the best few,
 /// best first.
@@ -20,9 +20,6 @@ std::vector<Candidate> refine_peaks(Run& run, const Pairing& pairing, Candidates
 std::vector<Candidate> refine_finalists(Run& run, const Pairing& pairing,
                                         std::vector<Candidate> candidates,
                                         const RefineSchedule& schedule);
-
-/// Makes the features that those two will read on a default grid, so that they need not wait.
-void prefetch_features(Run& run, const Pairing& pairing, const RefineSchedule& schedule);
 
 /// Climbs at any step, in the probe's millimetres.
 void climb_level(Run& run, const Pairing& pairing, const OrientationLevel& level, double step_mm,

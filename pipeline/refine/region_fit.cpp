@@ -45,7 +45,7 @@ Finalist captured(Run& run, const Pairing& pairing, const Pose& from, double who
                                   std::min(whole_radius_mm / plan.steps_per_radius, coarse_mm / 2));
   const auto level =
       std::make_shared<const IntensityLevel>(run.backend(), pairing, tried, step_mm, plan.patches);
-  climb(run, pairing.space, level->objective({.correlation = true}),
+  climb(run, pairing.space, level->objective(),
         {schedule.finish.first.rounds, level->step_mm(), plan.tolerance * level->step_mm()}, tried);
   const Pose& pose = tried[tried[0].score > tried[1].score ? 0 : 1].pose;
   return {pairing, pose, level->correlations(std::vector{trial_at(pairing.space, pose)}).front(),

@@ -23,12 +23,31 @@ Ranking ranked(Run& run, const Pairing& pairing, std::vector<Candidate> candidat
   return rank(run, {&shortlist, 1}, refine);
 }
 
+/// The best few reflections. As in the search itself, the scans are whole.
+Candidates reflections(Run& run, const Pairing& whole, const SideSearch& schedule) {
+  const Pairing pairing = mirrored(without_limits(whole));
+  const Candidates found = search(run, pairing, schedule.search);
+  return {refine_peaks(run, pairing, found, schedule.refine), found.features, {}};
+}
+
 }  // namespace
 
-std::optional<double> mirror_score(Run& run, const Finalist& leader, const SideSearch& schedule) {
+MirrorSearch::MirrorSearch(Run& run, const Pairing& likely, const SideSearch& schedule,
+                           bool is_likely)
+    : likely_(likely),
+      schedule_(&schedule),
+      found_(run.aside([this](Run& side) { return reflections(side, likely_, *schedule_); },
+                       is_likely)) {}
+
+std::optional<double> MirrorSearch::score(Run& run, const Finalist& leader) const {
+  const SideSearch& schedule = *schedule_;
   const PoseSpace& space = leader.pairing.space;
   const Pairing pairing = mirrored(without_limits(leader.pairing));
-  Candidates found = search(run, pairing, schedule.search);
+  Pairing whole = leader.pairing.with_scans(likely_.fixed(), likely_.moving());
+  whole.is_interior = false;
+  Candidates found = whole.log_size == likely_.log_size && whole.mirrored == likely_.mirrored
+                         ? found_.get()
+                         : reflections(run, whole, schedule);
   if (found.poses.empty()) {
     return std::nullopt;
   }
@@ -43,7 +62,7 @@ std::optional<double> mirror_score(Run& run, const Finalist& leader, const SideS
     pose.shear.setZero();
     flips.poses.push_back({pairing.space.confined(pose), 0});
   }
-  std::vector<Candidate> all = refine_peaks(run, pairing, std::move(found), schedule.refine);
+  std::vector<Candidate> all = std::move(found.poses);
   all.push_back(refine_peaks(run, pairing, std::move(flips), schedule.refine).front());
   // A lock must not hold back the leader alone.
   const double own =

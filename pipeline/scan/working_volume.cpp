@@ -105,23 +105,32 @@ WorkingFeatures FeatureCache::operator()(const PreparedScan& scan, IndexBox regi
   step_mm = static_cast<float>(step_mm);
   constexpr std::int64_t kMostVoxels = 2'000'000;  // Holds the finer levels of two heads.
   std::unique_lock lock(mutex_);
-  std::int64_t voxels = 0;
-  for (Entry& entry : entries_) {
-    if (entry.scan == &scan && entry.detail == detail && entry.step_mm == step_mm &&
-        entry.region.isApprox(region, 0)) {
-      std::rotate(&entry, &entry + 1, std::to_address(entries_.end()));
-      return entries_.back().features;
+  const auto known = std::ranges::find_if(entries_, [&](const Entry& entry) {
+    return entry.scan == &scan && entry.detail == detail && entry.step_mm == step_mm &&
+           entry.region.isApprox(region, 0);
+  });
+  if (known != entries_.end()) {
+    std::rotate(known, known + 1, entries_.end());
+  } else {
+    std::int64_t voxels = 0;
+    for (const Entry& entry : entries_) {
+      voxels += entry.voxels;
     }
-    voxels += entry.features.features.size;
+    for (; voxels > kMostVoxels; entries_.erase(entries_.begin())) {
+      voxels -= entries_.front().voxels;
+    }
+    entries_.push_back({&scan, region, step_mm, detail,
+                        std::make_shared<const Lazy<WorkingFeatures>>([=, this, &scan] {
+                          return orientation_features(*backend_, scan, region, step_mm, detail);
+                        })});
   }
-  while (voxels > kMostVoxels) {
-    voxels -= entries_.front().features.features.size;
-    entries_.erase(entries_.begin());
-  }
+  const auto wanted = entries_.back().features;
   lock.unlock();
-  WorkingFeatures made = orientation_features(*backend_, scan, region, step_mm, detail);
+  WorkingFeatures made = wanted->get();
   lock.lock();
-  entries_.push_back({&scan, region, step_mm, detail, made});
+  for (Entry& entry : entries_) {
+    entry.voxels = entry.features == wanted ? made.features.size : entry.voxels;
+  }
   return made;
 }
 

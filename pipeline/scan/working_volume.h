@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "kernels/lazy.h"
 #include "pipeline/scan/prepared_scan.h"
 
 namespace ninefold {
@@ -59,7 +60,8 @@ class FeatureCache {
     IndexBox region;
     double step_mm = 0;
     Detail detail = Detail::plain;
-    WorkingFeatures features;
+    std::shared_ptr<const Lazy<WorkingFeatures>> features;
+    std::int64_t voxels = 0;  ///< Once they are made.
   };
   Backend* backend_;
   std::mutex mutex_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <numeric>
 
 #include "pipeline/score/orientation_score.h"
@@ -69,55 +68,6 @@ NodesInside well_inside(const PreparedScan& scan, const Affine& world_from_node,
           narrow_point(margin), scan.mask_on(grid)};
 }
 
-/// The cells with enough nodes to compare, as `CellShiftJob` takes them.
-struct FilledCells {
-  std::vector<int> nodes;
-  std::vector<int> firsts{0};
-  std::vector<Vector3> centres;  ///< In nodes.
-};
-
-FilledCells filled_cells(const HostThreads& host, std::span<const std::uint8_t> is_used, Int3 size,
-                         Int3 count, Nodes which) {
-  // Some are those of a body-centred lattice.
-  const auto is_taken = [&](Int3 node) {
-    return which == Nodes::all || (node.x + node.y) % 2 + (node.x + node.z) % 2 == 0;
-  };
-  const int room = kCellSteps * kCellSteps * kCellSteps;
-  FilledCells cells;
-  cells.nodes.resize(cell_count(count) * room);
-  std::vector<std::pair<int, Vector3>> sums(cell_count(count));
-  const auto list_nodes = [&](std::int64_t cell) {
-    const Int3 at = cell_at(cell, count);
-    const Int3 corner = Int3{kCellSteps * at.x, kCellSteps * at.y, kCellSteps * at.z} + kNoShift;
-    int* nodes = &cells.nodes[cell * room];
-    int end = 0;
-    Int3 sum;
-    for (Int3 node; node.z < kCellSteps; ++node.z) {
-      for (node.y = 0; node.y < kCellSteps; ++node.y) {
-        for (node.x = 0; node.x < kCellSteps; ++node.x) {
-          const auto index = static_cast<int>(flat_index(corner + node, size));
-          const int used = is_taken(node) ? is_used[index] : 0;
-          nodes[end] = index;
-          end += used;
-          sum = sum + Int3{used * node.x, used * node.y, used * node.z};
-        }
-      }
-    }
-    sums[cell] = {end, widen(corner) + widen(sum) / std::max(end, 1)};
-  };
-  host.each(cell_count(count), list_nodes, 32);
-  for (std::int64_t cell = 0; cell < cell_count(count); ++cell) {
-    if (const auto& [used, centre] = sums[cell]; (which == Nodes::all ? 4 : 16) * used >= room) {
-      std::memmove(&cells.nodes[cells.firsts.back()], &cells.nodes[cell * room],
-                   used * sizeof(int));
-      cells.firsts.push_back(cells.firsts.back() + used);
-      cells.centres.push_back(centre);
-    }
-  }
-  cells.nodes.resize(cells.firsts.back());
-  return cells;
-}
-
 }  // namespace
 
 std::vector<CellShift> cell_shifts(Run& run, const Pairing& pairing, const Pose& pose,
@@ -145,33 +95,33 @@ std::vector<CellShift> cell_shifts(Run& run, const Pairing& pairing, const Pose&
                                  placement.other_from_point.inverse() * other_from_node;
 
   const WorkingFeatures features = probe_features(run, pairing, step_mm);
-  const Buffer<Feature> own = backend.allocate<Feature>(cell_count(size));
-  const Buffer<std::uint8_t> is_used = backend.allocate<std::uint8_t>(own.size);
-  backend.map(CellNodesJob{
-      {features.view(), narrow(features.grid.world_from_index.inverse() * probe_from_node), size,
-       own.data()},
-      feature_turn(narrow_linear(placement.turn)),
-      well_inside(probe, probe_from_node, step_mm),
-      well_inside(other, other_from_node, pitch),
-      is_used.data()});
   const Buffer<Feature> lattice =
       features_on(backend, other_features(run, pairing, step_mm, pose), other_from_node, size);
-  FilledCells filled = filled_cells(backend.host(), backend.download(is_used), size, cells, which);
-
-  std::vector<CellShift> shifts(filled.centres.size());
-  const Buffer<float> out = backend.allocate<float>(std::ssize(shifts) * kShiftCount);
-  const Buffer<const int> nodes = backend.upload(std::move(filled.nodes));
-  const Buffer<const int> firsts = backend.upload(std::move(filled.firsts));
-  backend.map(CellShiftJob{
-      {lattice.data(), size}, own.data(), nodes.data(), firsts.data(), out.size, out.data()});
-  const std::vector<float> cosines = backend.download(out);
+  const Buffer<CellScores> out = backend.allocate<CellScores>(cell_count(cells));
+  const CellShiftJob job{{lattice.data(), size},
+                         features.view(),
+                         narrow(features.grid.world_from_index.inverse() * probe_from_node),
+                         feature_turn(narrow_linear(placement.turn)),
+                         well_inside(probe, probe_from_node, step_mm),
+                         well_inside(other, other_from_node, pitch),
+                         which == Nodes::some,
+                         out.data()};
+  backend.map(job);
+  const std::vector<CellScores> scores = backend.download(out);
+  std::vector<const CellScores*> filled;
+  for (const CellScores& cell : scores) {
+    if (job.is_enough(cell.nodes)) {
+      filled.push_back(&cell);
+    }
+  }
+  std::vector<CellShift> shifts(filled.size());
   const auto find_shift = [&](std::int64_t i) {
     CellShift& shift = shifts[i];
-    shift = peak_of(std::span(cosines).subspan(i * kShiftCount, kShiftCount));
-    shift.centre_mm = other_from_node * filled.centres[i];
+    shift = peak_of(filled[i]->cosines);
+    shift.centre_mm = other_from_node * (widen(filled[i]->node_sum) / filled[i]->nodes);
     shift.shift_mm = pitch * axes * shift.shift_mm;
   };
-  backend.host().each(std::ssize(shifts), find_shift, 16);
+  backend.host().each(std::ssize(shifts), find_shift, 8);
   return shifts;
 }
 

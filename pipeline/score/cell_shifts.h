@@ -14,7 +14,6 @@ struct CellShift {
   double still = 0;    ///< The same before it.
 };
 
-inline constexpr int kCellSteps = 7;  ///< A cell's edge.
 /// A quarter of a cell's nodes tell how well it matches, and all of them where.
 enum class Nodes : std::uint8_t { all, some };
 

@@ -20,6 +20,20 @@ PoseSpace unbounded(PoseSpace space) {
 
 using Vector9 = Eigen::Vector<double, 9>;
 
+/// These two are in parameters that are measured by the distance that they move the probe.
+Matrix9 curvature_of(const PoseSpace& space, const IntensityLevel& level, const Pose& pose,
+                     const Vector9& per_mm, double nudge_mm) {
+  Eigen::Matrix<double, 9, 12> by_entry;
+  for (int i = 0; i < 12; ++i) {
+    PlacedScore unit;
+    unit.by_affine.reshaped()[i] = 1;
+    by_entry.col(i) = space.gradient(pose, unit).head<9>().cwiseProduct(per_mm);
+  }
+  return by_entry.lazyProduct(level.correlation_curvature(trial_at(space, pose), nudge_mm))
+      .eval()
+      .lazyProduct(by_entry.transpose());
+}
+
 Matrix9 curvature_of(const PoseSpace& space, const Objective& objective, const Pose& pose,
                      const Vector9& per_mm, double nudge_mm) {
   const int fitted = space.freedom.scale == std::array<bool, 3>{} ? 6 : 9;
@@ -40,12 +54,6 @@ Matrix9 curvature_of(const PoseSpace& space, const Objective& objective, const P
 }
 
 }  // namespace
-
-Matrix9 pose_covariance(const PoseSpace& space, const IntensityLevel& level, const Pose& pose) {
-  constexpr int kPatches = 4500;  // It takes 18 poses. With half as many, loose fits raised alarms.
-  const IntensityLevel fewer = level.thinned(kPatches);
-  return pose_covariance(space, level, pose, fewer.objective({.correlation = true}));
-}
 
 // The sandwich estimate: each neighbourhood of the probe pulls its own way, and the score's
 // curvature says how far such pulls move the answer. A floor under the pulls covers the case where
@@ -72,9 +80,13 @@ Matrix9 pose_covariance(const PoseSpace& space, const IntensityLevel& level, con
   }
   const double flattest = 1e-4 * typical_pull / level.step_mm() + 1e-30;
   const double share =
-      score / std::max(objective(std::vector{trial_at(space, pose)})[0].value, 1e-30);
+      objective ? score / std::max(objective(std::vector{trial_at(space, pose)})[0].value, 1e-30)
+                : 1;
   const auto curvature = [&](double steps) -> Matrix9 {
-    return share * keep * curvature_of(space, objective, pose, per_mm, steps * level.step_mm()) *
+    const double nudge_mm = steps * level.step_mm();
+    return share * keep *
+           (objective ? curvature_of(space, objective, pose, per_mm, nudge_mm)
+                      : curvature_of(space, level, pose, per_mm, nudge_mm)) *
            keep;
   };
   const Spectrum<9> spectrum(curvature(0.5));

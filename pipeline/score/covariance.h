@@ -7,11 +7,10 @@ namespace ninefold {
 using Matrix9 = Eigen::Matrix<double, 9, 9>;
 
 /// How the first nine entries of a `Step` vary, at a maximum of the local correlation. Zero along
-/// what is not fitted.
-Matrix9 pose_covariance(const PoseSpace& space, const IntensityLevel& level, const Pose& pose);
-/// The same at the maximum of another objective, which is taken to be as noisy for its size.
+/// what is not fitted. Given another objective, it is at that one's maximum, which is taken to be
+/// as noisy for its size.
 Matrix9 pose_covariance(const PoseSpace& space, const IntensityLevel& level, const Pose& pose,
-                        const Objective& objective);
+                        const Objective& objective = {});
 
 /// The RMS movement of the fixed scan's foreground under steps with this covariance.
 double movement_mm(const Pairing& pairing, const Pose& pose, const Matrix9& covariance);

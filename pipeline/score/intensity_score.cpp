@@ -92,13 +92,6 @@ IntensityLevel::IntensityLevel(Backend& backend, const Pairing& pairing,
   reach_mm_ = 2.5 * step_mm * pairing.other_per_probe;
 }
 
-IntensityLevel IntensityLevel::thinned(int patch_count) const {
-  IntensityLevel fewer = *this;
-  fewer.set_.stride = std::max<std::int64_t>(set_.count / patch_count, 1);
-  fewer.set_.count = set_.count / fewer.set_.stride;
-  return fewer;
-}
-
 std::vector<PatchPose> IntensityLevel::patch_poses(std::span<const Trial> trials) const {
   const Vector3 last = widen(other_.volume.size) - Vector3::Ones();
   const Float3 margin =
@@ -111,11 +104,10 @@ std::vector<PatchPose> IntensityLevel::patch_poses(std::span<const Trial> trials
   return poses;
 }
 
-void IntensityLevel::add(const PatchSums& sums, double weight, PlacedScore& score) const {
+PlacedScore IntensityLevel::placed(const PatchSums& sums) const {
   Eigen::Matrix<double, 3, 4> by_index;
   by_index << widen(sums.slope.linear), widen(sums.slope.shift);
-  score.value += weight * sums.score;
-  score.by_affine += weight * (index_from_other_.linear().transpose() * by_index);
+  return {.value = sums.score, .by_affine = index_from_other_.linear().transpose() * by_index};
 }
 
 CorrelationJob IntensityLevel::correlation_job() const {
@@ -138,33 +130,37 @@ std::vector<PlacedScore> IntensityLevel::correlation_parts(const Trial& trial) c
       linear = {linear.x + more.x, linear.y + more.y, linear.z + more.z};
       shift = shift + patch->slope.shift;
     }
-    add(part, 1, parts.emplace_back());
+    parts.push_back(placed(part));
   }
   return parts;
 }
 
-void IntensityLevel::add_histograms(std::span<const PatchPose> poses, HistogramScorer scorer,
-                                    double weight, std::span<PlacedScore> scores) const {
-  const std::vector<std::uint64_t> counts = backend_->histograms(set_, poses);
-  std::vector<HistogramSlopeJob::Pose> tables;
-  for (std::size_t i = 0; i < poses.size(); ++i) {
-    const HistogramScore score = scorer(Counts(&counts[i * kHistogramCells], kHistogramCells));
-    tables.push_back({poses[i], score.by_count});
-    scores[i].value += weight * score.value;
+Eigen::Matrix<double, 12, 12> IntensityLevel::correlation_curvature(const Trial& trial,
+                                                                    double nudge_mm) const {
+  constexpr int kPatches = 4500;  // With half as many, loose fits raised alarms.
+  PullMomentsJob job{correlation_job()};
+  PatchSet& set = job.correlation.set;
+  set.stride = std::max<std::int64_t>(set.count / kPatches, 1);
+  set.count /= set.stride;
+  std::vector<Trial> trials(6, trial);
+  for (int i = 0; i < 6; ++i) {
+    trials[i].placement.other_from_point.translation()[i / 2] += i % 2 == 0 ? -nudge_mm : nudge_mm;
   }
-  const std::vector<PatchSums> sums = backend_->sum(HistogramSlopeJob{set_}, tables);
-  for (std::size_t i = 0; i < sums.size(); ++i) {
-    add(sums[i], weight, scores[i]);
+  const std::vector<PullMomentsJob::Sums> sums = backend_->sum(job, patch_poses(trials));
+  Eigen::Matrix<double, 12, 12> curvature;
+  for (int i = 0, pair = 0; i < 4; ++i) {
+    for (int j = 0; j <= i; ++j, ++pair) {
+      Matrix3 falls;
+      for (std::size_t axis = 0; axis < 3; ++axis) {
+        falls.col(axis) = widen(sums[2 * axis][pair]) - widen(sums[2 * axis + 1][pair]);
+      }
+      falls = index_from_other_.linear().transpose() * falls * static_cast<double>(set.stride) /
+              (2 * nudge_mm);
+      curvature.block<3, 3>(3L * i, 3L * j) = curvature.block<3, 3>(3L * j, 3L * i) =
+          (falls + falls.transpose()) / 2;
+    }
   }
-}
-
-std::array<double, 2> IntensityLevel::values(HistogramScorer scorer, const Trial& trial) const {
-  std::vector<PatchPose> poses = patch_poses({&trial, 1});
-  const Buffer<PatchSamples> kept = backend_->keep_samples(set_, poses);
-  std::array<double, 2> both{};
-  backend_->overlap([&] { both[0] = backend_->sum(correlation_job(), poses).front().score; },
-                    [&] { both[1] = scorer(Counts(backend_->histograms(set_, poses))).value; });
-  return both;
+  return curvature;
 }
 
 std::vector<Correlation> IntensityLevel::correlations(std::span<const Trial> trials) const {
@@ -177,24 +173,38 @@ std::vector<Correlation> IntensityLevel::correlations(std::span<const Trial> tri
   return result;
 }
 
-Objective IntensityLevel::objective(const Scores& scores, double weight) const {
-  return [this, scores, weight](std::span<const Trial> trials) {
-    std::vector<PatchPose> poses = patch_poses(trials);
-    std::vector<PlacedScore> result(trials.size());
-    std::vector<PatchSums> sums;
-    const auto correlate = [&] {
-      sums = backend_->sum(correlation_job(),
-                           std::span(poses).first(scores.correlation ? poses.size() : 0));
-    };
-    if (scores.histogram != nullptr) {
-      const Buffer<PatchSamples> kept = backend_->keep_samples(set_, poses);
-      backend_->overlap([&] { add_histograms(poses, scores.histogram, weight, result); },
-                        correlate);
-    } else {
-      correlate();
-    }
+std::vector<std::array<PlacedScore, 2>> IntensityLevel::scores(std::span<const Trial> trials,
+                                                               HistogramScorer scorer) const {
+  std::vector<PatchPose> poses = patch_poses(trials);
+  std::vector<std::array<PlacedScore, 2>> both(trials.size());
+  if (scorer == nullptr) {
+    const std::vector<PatchSums> sums = backend_->sum(correlation_job(), poses);
     for (std::size_t i = 0; i < sums.size(); ++i) {
-      add(sums[i], 1, result[i]);
+      both[i][0] = placed(sums[i]);
+    }
+    return both;
+  }
+  const Histograms histograms = backend_->histograms(set_, poses);
+  std::vector<HistogramSlopeJob::Pose> tables;
+  for (std::size_t i = 0; i < poses.size(); ++i) {
+    const HistogramScore score =
+        scorer(Counts(&histograms.counts[i * kHistogramCells], kHistogramCells));
+    tables.push_back({poses[i], score.by_count});
+    both[i][1].value = score.value;
+  }
+  const auto sums = backend_->sum(HistogramSlopeJob{correlation_job()}, tables);
+  for (std::size_t i = 0; i < sums.size(); ++i) {
+    both[i][0] = placed(sums[i].correlation);
+    both[i][1].by_affine = placed(sums[i].histogram).by_affine;
+  }
+  return both;
+}
+
+Objective IntensityLevel::objective(HistogramScorer scorer) const {
+  return [this, scorer](std::span<const Trial> trials) {
+    std::vector<PlacedScore> result;
+    for (const auto& both : scores(trials, scorer)) {
+      result.push_back(both.at(scorer != nullptr ? 1 : 0));
     }
     return result;
   };

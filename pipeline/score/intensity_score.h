@@ -21,27 +21,27 @@ class IntensityLevel {
                  double step_mm, int patch_count,
                  const std::optional<IndexBox>& probe_region = std::nullopt);
 
-  /// Local correlation, a function of the joint histogram times `weight`, or their sum. It must
-  /// not outlive the level.
-  [[nodiscard]] Objective objective(const Scores& scores, double weight = 1) const;
+  /// The local correlation, or else a function of the joint histogram. It must not outlive the
+  /// level.
+  [[nodiscard]] Objective objective(HistogramScorer scorer = nullptr) const;
+  /// Both of those, in that order, for the price of the second. Without a scorer that one is zero.
+  [[nodiscard]] std::vector<std::array<PlacedScore, 2>> scores(std::span<const Trial> trials,
+                                                               HistogramScorer scorer) const;
 
-  /// The same level with about this many of its patches, or all.
-  [[nodiscard]] IntensityLevel thinned(int patch_count) const;
-
-  /// The values of the local correlation and of such a function, each by itself.
-  [[nodiscard]] std::array<double, 2> values(HistogramScorer scorer, const Trial& trial) const;
   [[nodiscard]] std::vector<Correlation> correlations(std::span<const Trial> trials) const;
   /// The distance between a patch's points, in the other scan's millimetres.
   [[nodiscard]] double step_mm() const { return step_mm_; }
 
   /// The correlation score in parts, each from one neighbourhood of the probe.
   [[nodiscard]] std::vector<PlacedScore> correlation_parts(const Trial& trial) const;
+  /// Minus its second derivatives by the entries of `PlacedScore::by_affine`, by columns, as shifts
+  /// of this length each way show them.
+  [[nodiscard]] Eigen::Matrix<double, 12, 12> correlation_curvature(const Trial& trial,
+                                                                    double nudge_mm) const;
 
  private:
   [[nodiscard]] std::vector<PatchPose> patch_poses(std::span<const Trial> trials) const;
-  void add(const PatchSums& sums, double weight, PlacedScore& score) const;
-  void add_histograms(std::span<const PatchPose> poses, HistogramScorer scorer, double weight,
-                      std::span<PlacedScore> scores) const;
+  [[nodiscard]] PlacedScore placed(const PatchSums& sums) const;
   [[nodiscard]] CorrelationJob correlation_job() const;
 
   Backend* backend_;

@@ -4,21 +4,6 @@
 
 namespace ninefold {
 
-Objective sum_of(const Backend& backend, Objective first, Objective second, double weight) {
-  return [&backend, first = std::move(first), second = std::move(second),
-          weight](std::span<const Trial> trials) {
-    std::vector<PlacedScore> sums;
-    std::vector<PlacedScore> more;
-    backend.overlap([&] { sums = first(trials); }, [&] { more = second(trials); });
-    for (std::size_t i = 0; i < sums.size(); ++i) {
-      sums[i].value += weight * more[i].value;
-      sums[i].by_affine += weight * more[i].by_affine;
-      sums[i].by_turn += weight * more[i].by_turn;
-    }
-    return sums;
-  };
-}
-
 std::vector<Candidate> best_distinct(const PoseSpace& space,
                                      const std::vector<Candidate>& candidates, double distance_mm,
                                      int count, const std::function<double(const Pose&)>& favour) {

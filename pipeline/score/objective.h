@@ -24,13 +24,15 @@ struct Candidate {
 struct Trial {
   Placement placement;
   Affine anchor = Affine::Identity();
+
+  bool operator==(const Trial& that) const {
+    return placement.other_from_point.matrix() == that.placement.other_from_point.matrix() &&
+           anchor.matrix() == that.anchor.matrix();
+  }
 };
 
 /// Scores many poses at once. Higher is better.
 using Objective = std::function<std::vector<PlacedScore>(std::span<const Trial>)>;
-
-/// The first plus `weight` times the second.
-Objective sum_of(const Backend& backend, Objective first, Objective second, double weight);
 
 /// The best `count`, best first, leaving out any within `distance_mm` of a better one. They are
 /// compared by their scores times `favour`, if that is given.

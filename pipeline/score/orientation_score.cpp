@@ -112,6 +112,15 @@ WorkingFeatures other_features(Run& run, const Pairing& pairing, double step_mm,
                               detail);
 }
 
+bool prefetch_features(Run& run, const Pairing& pairing, double step_mm, Detail detail) {
+  if (!is_other_whole(pairing, step_mm)) {
+    return false;
+  }
+  probe_features(run, pairing, step_mm, detail);
+  other_features(run, pairing, step_mm, {}, detail);
+  return true;
+}
+
 Objective orientation_score(Backend& backend, Buffer<const FeaturePoint> points,
                             WorkingFeatures other, const std::optional<Affine>& inside) {
   const Affine index_from_world = other.grid.world_from_index.inverse();

@@ -27,6 +27,9 @@ WorkingFeatures probe_features(Run& run, const Pairing& pairing, double step_mm,
 /// Those of a scan that is many times the probe's size are made only around `near`.
 WorkingFeatures other_features(Run& run, const Pairing& pairing, double step_mm, const Pose& near,
                                Detail detail = Detail::plain);
+/// Has the run keep both, and says whether it could. For a thread that gets ahead of a later stage.
+bool prefetch_features(Run& run, const Pairing& pairing, double step_mm,
+                       Detail detail = Detail::plain);
 /// That score on both scans' features at this step, for poses near `near`.
 Objective orientation_score(Run& run, const Pairing& pairing, const OrientationLevel& level,
                             double step_mm, const Pose& near, Detail detail = Detail::plain);

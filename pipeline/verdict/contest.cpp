@@ -3,21 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pipeline/refine/refinement.h"
+#include "pipeline/score/orientation_score.h"
 #include "pipeline/verdict/evidence.h"
 
 namespace ninefold {
 namespace {
-
-/// Starts on what refinement will need. Scans keep their interiors, and the run its features.
-std::array<std::future<void>, 2> get_ahead(Run& run, const Pairing& pairing,
-                                           const RefineSchedule& schedule) {
-  if (!run.backend().has_room() || !schedule.climbs) {
-    return {};
-  }
-  return {run.aside([&](Run& side) { interiors(side.backend(), pairing); }),
-          run.aside([&](Run& side) { prefetch_features(side, pairing, schedule); })};
-}
 
 /// Whether the true scale may lie beyond this end of the range: 0 is the low, and 1 the high.
 bool may_lie_beyond(const Ranking& ranking, const Sizes& sizes, int end) {
@@ -33,10 +23,25 @@ bool may_lie_beyond(const Ranking& ranking, const Sizes& sizes, int end) {
 
 }  // namespace
 
-std::pair<Searched, Ranking> contest(Run& run, const PreparedScan& fixed,
-                                     const PreparedScan& moving, const Schedule& schedule) {
-  const std::vector<Pairing> pairings = make_pairings(fixed, moving, schedule.bounds);
-  const auto ready = get_ahead(run, pairings.front(), schedule.refine);
+std::pair<Searched, Ranking> contest(Run& run, std::span<const Pairing> pairings,
+                                     const Schedule& schedule) {
+  const Pairing& first = pairings.front();
+  // For what the grid and refinement will need. Scans keep their interiors, and the run its
+  // features.
+  const auto prefetch = [](Run& side, const Pairing& pairing, const OrientationLevel& level) {
+    return prefetch_features(side, pairing, pairing.radius_mm() / level.steps_per_radius);
+  };
+  const RefineSchedule& plan = schedule.refine;
+  const auto inner = run.aside(
+      [&](Run& side) { return prefetch(side, interiors(side.backend(), first), plan.finalists); },
+      plan.climbs);
+  const auto whole = run.aside(
+      [&](Run& side) {
+        const double step_mm = first.radius_mm() / schedule.search.density.steps_per_radius;
+        return prefetch_features(side, first, step_mm, Detail::fine) &&
+               prefetch(side, first, plan.shortlist) && prefetch(side, first, plan.finalists);
+      },
+      plan.climbs);
   Searched searched = search_each(run, pairings, schedule);
   std::vector<Shortlist>& lists = searched.shortlists;
   Ranking ranking;
@@ -47,9 +52,10 @@ std::pair<Searched, Ranking> contest(Run& run, const PreparedScan& fixed,
   for (const int end : {0, 1}) {
     const std::optional<Bounds>& wider = schedule.beyond.at(end);
     if (wider && !searched.view.is_partial &&
-        may_lie_beyond(ranking, sizes_of(pairings.front(), schedule.bounds.freedom), end)) {
+        may_lie_beyond(ranking, sizes_of(first, schedule.bounds.freedom), end)) {
       std::vector<Shortlist> all =
-          search_each(run, make_pairings(fixed, moving, *wider), schedule).shortlists;
+          search_each(run, make_pairings(first.fixed(), first.moving(), *wider), schedule)
+              .shortlists;
       all.insert(all.begin(), lists.begin(), lists.end());
       // Unrelated scans fit a little better at some odd size, which is no reason to leave the
       // range.

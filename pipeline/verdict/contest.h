@@ -6,7 +6,7 @@ namespace ninefold {
 
 /// Searches and ranks, and proposes more candidates until one leads clearly or there is nowhere
 /// else to look.
-std::pair<Searched, Ranking> contest(Run& run, const PreparedScan& fixed,
-                                     const PreparedScan& moving, const Schedule& schedule);
+std::pair<Searched, Ranking> contest(Run& run, std::span<const Pairing> pairings,
+                                     const Schedule& schedule);
 
 }  // namespace ninefold

@@ -119,7 +119,7 @@ Unfolded unfolded(Backend& backend, const WarpTask& task, Fitted fitted) {
 
 WarpFit hand_over(Run& run, const WarpTask& task, const Unfolded& warp) {
   const Grid& grid = task.fixed->grid();
-  auto forward =
+  const auto forward =
       run.aside([&](Run& side) { return on_grid(side, grid, warp.dense, warp.dense, 0); });
   const Warp inverse = inverse_of(run, grid, warp.dense, warp.fitted.finest_mm);
   WarpFit fit{.forward = forward.get(),

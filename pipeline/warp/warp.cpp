@@ -107,7 +107,7 @@ WarpFit find_warp(Run& run, const PreparedScan& fixed, const PreparedScan& movin
   }
   run.tick(0.8);
   const Unfolded warp = unfolded(run.backend(), task, std::move(fitted));
-  auto handed = run.aside([&](Run& side) { return hand_over(side, task, warp); });
+  const auto handed = run.aside([&](Run& side) { return hand_over(side, task, warp); });
   // The cells' features are made at half of their step.
   const double pitch_mm =
       std::max(shaping_pitch_mm(task), task.radius_mm / schedule.evidence.steps_per_radius / 2);

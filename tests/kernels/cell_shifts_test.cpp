@@ -6,48 +6,63 @@ namespace {
 class CellShifts : public OnBackend {};
 INSTANTIATE_TEST_SUITE_P(Kernels, CellShifts, every_backend(), backend_label);
 
-TEST_P(CellShifts, AreCosinesAndPeakWhereTheCellCameFrom) {
-  constexpr Int3 kSize{13, 11, 12};
-  constexpr Int3 kReach{kShiftReach, kShiftReach, kShiftReach};
-  constexpr Int3 kSides{kShiftSide, kShiftSide, kShiftSide};
-  constexpr Int3 kShift{2, -3, 1};
-  const std::vector<float> values = random_values(cell_count(kSize) * (kChannels + 1), 1, -1, 1);
-  std::vector<Feature> lattice(cell_count(kSize));
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    lattice[i / (kChannels + 1)].v[i % (kChannels + 1)] = values[i];
-  }
-  const std::vector<int> firsts{0, 37, 131};
-  std::vector<Feature> own(lattice.size());
-  std::vector<int> nodes;
-  for (int i = 0; i < firsts.back(); ++i) {
-    const Int3 node = kReach + cell_at(i, kSize - kReach - kReach);
-    nodes.push_back(static_cast<int>(flat_index(node, kSize)));
-    own[nodes.back()] = lattice[flat_index(node + kShift, kSize)];
-  }
-  std::vector<double> expected;
-  for (int i = 0; i < 2 * kShiftCount; ++i) {
-    const std::int64_t offset = flat_index(cell_at(i % kShiftCount, kSides) - kReach, kSize);
-    Vector3 sums = Vector3::Zero();
-    for (int point = firsts[i / kShiftCount]; point < firsts[i / kShiftCount + 1]; ++point) {
-      for (int c = 0; c < kChannels; ++c) {
-        const double a = own[nodes[point]].v[c];
-        const double b = lattice[nodes[point] + offset].v[c];
-        sums += Vector3(a * b, a * a, b * b);
-      }
-    }
-    expected.push_back(sums[0] / std::sqrt(sums[1] * sums[2] + kEnergyFloor));
-  }
+constexpr Int3 kReach{kShiftReach, kShiftReach, kShiftReach};
+constexpr Int3 kSides{kShiftSide, kShiftSide, kShiftSide};
 
-  const Buffer<float> out = backend().allocate<float>(std::ssize(expected));
-  backend().map(CellShiftJob{{backend().upload(lattice).data(), kSize},
-                             backend().upload(own).data(),
-                             backend().upload(nodes).data(),
-                             backend().upload(firsts).data(),
-                             out.size,
-                             out.data()});
-  const std::vector<float> found = backend().download(out);
-  EXPECT_LT(worst_error(found, expected), 1e-5);
-  EXPECT_NEAR(found[flat_index(kReach + kShift, kSides)], 1, 1e-4);
+/// The cosine at one shift, over these nodes of the lattice.
+double cosine(const reference::TensorField& field, const std::vector<Int3>& nodes, Int3 own,
+              Int3 shift) {
+  Vector3 sums = Vector3::Zero();
+  for (const Int3 node : nodes) {
+    for (int c = 0; c < kChannels; ++c) {
+      const double a = field.voxels[flat_index(node + own, field.size)].v[c];
+      const double b = field.voxels[flat_index(node + shift, field.size)].v[c];
+      sums += Vector3(a * b, a * a, b * b);
+    }
+  }
+  return sums[0] / std::sqrt(sums[1] * sums[2] + kEnergyFloor);
+}
+
+TEST_P(CellShifts, AreCosinesAndPeakWhereTheCellCameFrom) {
+  constexpr Int3 kShift{2, -2, 1};
+  constexpr Int3 kInside{15, 13, 13};  // The second cell is cut short, and the third left empty.
+  const reference::TensorField field({27, 13, 13}, 1);
+  const Buffer<const Feature> features = backend().upload(field.voxels);
+  const Buffer<CellScores> out = backend().allocate<CellScores>(3);
+  for (const bool is_thinned : {false, true}) {
+    backend().map(CellShiftJob{.lattice = {features.data(), field.size},
+                               .probe = {features.data(), field.size},
+                               .probe_from_node = {{}, to_float(kShift)},
+                               .turn = feature_turn({}),
+                               .in_probe = {field.size, {}, {}, {}},
+                               .in_other = {kInside, {}, {}, {}},
+                               .is_thinned = is_thinned,
+                               .out = out.data()});
+    const std::vector<CellScores> cells = backend().download(out);
+    EXPECT_EQ(cells[2].nodes, 0);
+    for (int cell = 0; cell < 2; ++cell) {
+      std::vector<Int3> nodes;
+      Vector3 sum = Vector3::Zero();
+      for (int i = 0; i < kCellNodes; ++i) {
+        const Int3 at = cell_at(i, {kCellSteps, kCellSteps, kCellSteps});
+        const Int3 node = kReach + Int3{kCellSteps * cell, 0, 0} + at;
+        if ((!is_thinned || (at.x % 2 == at.y % 2 && at.x % 2 == at.z % 2)) &&
+            contains(kInside, node) &&
+            field.voxels[flat_index(node + kShift, field.size)].v[kEnergy] > kLeastEnergy) {
+          nodes.push_back(node);
+          sum += widen(node);
+        }
+      }
+      ASSERT_EQ(cells[cell].nodes, std::ssize(nodes));
+      EXPECT_EQ(widen(cells[cell].node_sum), sum);
+      for (int i = 0; i < kShiftCount; ++i) {
+        ASSERT_NEAR(cells[cell].cosines[i],
+                    cosine(field, nodes, kShift, cell_at(i, kSides) - kReach), 1e-5);
+      }
+      EXPECT_EQ(std::ranges::max_element(cells[cell].cosines) - cells[cell].cosines.begin(),
+                flat_index(kReach + kShift, kSides));
+    }
+  }
 }
 
 }  // namespace

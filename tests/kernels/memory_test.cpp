@@ -1,7 +1,11 @@
+#include <atomic>
 #include <set>
 #include <utility>
 
 #include "kernels/arena.h"
+#include "kernels/cpu/memory.h"
+#include "kernels/lazy.h"
+#include "kernels/narrowing.h"
 #include "tests/support/backends.h"
 
 namespace ninefold::testing {
@@ -22,7 +26,7 @@ struct Shelf {
       ++held;
       return &memory[std::exchange(used, used + bytes)];
     };
-    return {kBlock, get, [this](void*) { --held; }};
+    return {kBlock, get, [this](void*, std::size_t) { --held; }};
   }
 };
 
@@ -55,6 +59,59 @@ TEST_P(Transfers, KeepEveryByteAtAnySize) {
     const std::vector<float> values = random_values(count, 1);
     EXPECT_EQ(backend().download(backend().upload(values)), values);
   }
+}
+
+TEST_P(Transfers, KeepEveryBitOfWholeNumbersAndOfWhatIsNearlyOne) {
+  constexpr std::size_t kCount = 700'001;
+  for (const float odd : {255.F, 256.F, -1.F, -32768.F, 32768.F, 0.5F, -0.F, 1e30F, NAN}) {
+    std::vector<float> values(kCount);
+    std::ranges::generate(values, [i = 0]() mutable { return static_cast<float>(i++ % 251); });
+    values[300'000] = values.back() = odd;
+    const std::vector<float> back = backend().download(backend().upload(values));
+    EXPECT_TRUE(
+        std::ranges::equal(std::as_bytes(std::span(back)), std::as_bytes(std::span(values))))
+        << odd;
+  }
+}
+
+TEST(Narrowing, TakesOnlyWhatComesBackTheSame) {
+  std::array<std::int16_t, 3> out{};
+  const auto least_width = [&](float value) {
+    const std::array values{0.F, 7.F, value};
+    return narrow_to(1, values, out.data()) ? 1 : narrow_to(2, values, out.data()) ? 2 : 4;
+  };
+  for (const float value : {32768.F, -32769.F, 65543.F, 0.5F, -0.F, 1e30F, INFINITY, NAN}) {
+    EXPECT_EQ(least_width(value), 4) << value;
+  }
+  EXPECT_EQ(least_width(255), 1);
+  EXPECT_EQ(least_width(256), 2);
+  EXPECT_EQ(least_width(-32768), 2);
+  EXPECT_EQ(out, (std::array<std::int16_t, 3>{0, 7, -32768}));
+}
+
+TEST(CpuMemory, KeepsOneBlockOnlyOnceItHasBeenUsedTwice) {
+  cpu::Memory memory;
+  const auto first_byte = [&](char next) {
+    const std::shared_ptr<void> work = memory.reusing();
+    const auto bytes = std::static_pointer_cast<char>(memory.allocate(4 << 20));
+    return std::exchange(*bytes, next);
+  };
+  first_byte('a');
+  EXPECT_NE(first_byte('b'), 'a');
+  EXPECT_EQ(first_byte('c'), 'b');
+}
+
+TEST(Lazy, IsMadeOnceWhoeverAsksAndNeverUnasked) {
+  const HostThreads host(4);
+  std::atomic<int> made = 0;
+  const Lazy<int> value([&] { return ++made; }, &host);
+  host.each(16, [&](std::int64_t) { EXPECT_EQ(value.get(), 1); });
+  {
+    const Lazy<int> unwanted([&] { return ++made; });
+  }
+  EXPECT_EQ(made, 1);
+  const Lazy<int> broken([]() -> int { throw std::range_error("no"); }, &host);
+  EXPECT_THROW(std::ignore = broken.get(), std::range_error);
 }
 
 TEST(HostThreads, FinishEveryTaskAndThrowTheFirstInTheList) {

@@ -97,6 +97,10 @@ class Sums : public OnBackend {
     return counts;
   }
 
+  std::vector<std::uint64_t> counts_of(const PatchSet& set, std::vector<PatchPose> poses) {
+    return backend().histograms(set, poses).counts;
+  }
+
   static std::pair<double, Slope> total(const std::vector<PatchSums>& sums) {
     EXPECT_EQ(sums.size(), 1);
     return {sums.front().score, widened(sums.front().slope).affine()};
@@ -227,8 +231,7 @@ TEST_P(Sums, CorrelationAndItsSlopeMatch) {
 
 TEST_P(Sums, HistogramAndItsSlopeMatch) {
   const PatchSet set = patch_set();
-  const std::vector<std::uint64_t> counts =
-      backend().histograms(set, std::vector{PatchPose{}, patch_pose()});
+  const std::vector<std::uint64_t> counts = counts_of(set, {PatchPose{}, patch_pose()});
   std::vector<double> found;
   found.reserve(kHistogramCells);
   for (int cell = 0; cell < kHistogramCells; ++cell) {
@@ -242,19 +245,45 @@ TEST_P(Sums, HistogramAndItsSlopeMatch) {
     const std::vector<double> cells = histogram(pose);
     return std::inner_product(cells.begin(), cells.end(), poses[0].by_count.begin(), 0.0);
   });
-  EXPECT_TRUE(total(backend().sum(HistogramSlopeJob{set}, poses)).second.isApprox(expected, 1e-3));
+  const CorrelationJob job{set, 1e-3F, 0.9F};
+  const HistogramSlopeJob::Sums both = backend().sum(HistogramSlopeJob{job}, poses).front();
+  EXPECT_TRUE(total({both.histogram}).second.isApprox(expected, 1e-3));
+  const auto [score, slope] = total(backend().sum(job, std::vector{patch_pose()}));
+  EXPECT_NEAR(both.correlation.score / score, 1, 1e-5);
+  EXPECT_TRUE(total({both.correlation}).second.isApprox(slope, 1e-5));
+}
+
+TEST_P(Sums, PullMomentsAreThoseOfEachPatchsPull) {
+  const CorrelationJob job{patch_set(), 1e-3F, 0.9F};
+  const Buffer<PatchSums> each = backend().allocate<PatchSums>(patches_.size);
+  backend().map(EachPatchJob{job, patch_pose(), each.data()});
+  const std::vector<PatchSums> pulls = backend().download(each);
+  const std::vector<Patch> patches = backend().download(patches_);
+  const PullMomentsJob::Sums found =
+      backend().sum(PullMomentsJob{job}, std::vector{patch_pose()})[0];
+  for (int i = 0, pair = 0; i < 4; ++i) {
+    for (int j = 0; j <= i; ++j, ++pair) {
+      Vector3 expected = Vector3::Zero();
+      for (std::size_t k = 0; k < patches.size(); ++k) {
+        const Eigen::Vector4d at = widen(patches[k].centre).homogeneous();
+        expected += at[i] * at[j] * widen(pulls[k].slope.shift);
+      }
+      EXPECT_GT(expected.norm(), 0.1);
+      EXPECT_TRUE(widen(found[pair]).isApprox(expected, 1e-3)) << i << ' ' << j;
+    }
+  }
 }
 
 TEST_P(Sums, APoseScoresTheSameAloneInACrowdAndBesideOtherThreads) {
   const CorrelationJob job{patch_set(), 1e-4F, 0.85F};
   const std::vector one{patch_pose()};
   const auto alone = total(backend().sum(job, one));
-  const std::vector<std::uint64_t> counts = backend().histograms(job.set, one);
+  const std::vector<std::uint64_t> counts = counts_of(job.set, one);
   std::vector<PatchPose> crowd(150);
   crowd.back() = one.front();
   backend().host().each(4, [&](std::int64_t) {
     EXPECT_EQ(total({backend().sum(job, crowd).back()}), alone);
-    const std::vector<std::uint64_t> all = backend().histograms(job.set, crowd);
+    const std::vector<std::uint64_t> all = counts_of(job.set, crowd);
     EXPECT_TRUE(std::ranges::equal(std::span(all).last(kHistogramCells), counts));
   });
 }
@@ -263,9 +292,8 @@ TEST_P(Sums, KeptSamplesChangeNoScore) {
   const PatchSet set = patch_set();
   const std::vector fresh{PatchPose{}, patch_pose()};
   std::vector<PatchPose> poses = fresh;
-  const Buffer<PatchSamples> kept = backend().keep_samples(set, poses);
+  const Histograms kept = backend().histograms(set, poses);
   EXPECT_EQ(poses[1].kept == nullptr, is_gpu());
-  EXPECT_EQ(backend().histograms(set, poses), backend().histograms(set, fresh));
   const CorrelationJob job{set, 1e-4F, 0.85F};
   const auto [score, slope] = total(backend().sum(job, std::span(fresh).subspan(1)));
   const auto [kept_score, kept_slope] = total(backend().sum(job, std::span(poses).subspan(1)));

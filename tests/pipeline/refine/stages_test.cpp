@@ -56,7 +56,7 @@ TEST_P(Stages, AFinalistFarBehindHasItsCorrelationMeasured) {
 
 TEST_P(Stages, ThePriorFavoursUprightPosesByLessThanAVerdictAsks) {
   const auto prior = [&](const Affine& matrix) {
-    return header_prior(pairing_, pairing_.space.pose_of(matrix));
+    return header_prior(pairing_)(pairing_.space.pose_of(matrix));
   };
   const double flipped = prior(pose({{0, 180, 0}}));
   EXPECT_GT(prior(Affine::Identity()), prior(shift_by({50, 0, 0})));
@@ -108,6 +108,17 @@ TEST_P(Stages, ARigidFitHasACovariance) {
   EXPECT_TRUE(covariance.bottomRows<3>().isZero(1e-15));
 }
 
+TEST_P(Stages, ThreeShiftsGiveTheCovarianceThatNineNudgesDo) {
+  const Finalist fit = ranked({{truth_, 10}}).front();
+  const Matrix9 shifted = pose_covariance(pairing_.space, *fit.level, fit.pose);
+  const Matrix9 nudged =
+      pose_covariance(pairing_.space, *fit.level, fit.pose, fit.level->objective());
+  for (int i = 0; i < 9;
+       ++i) {  // A nudge moves the outer patches further, where the peak is flatter.
+    EXPECT_NEAR(std::sqrt(shifted(i, i) / nudged(i, i)), 1, 0.35) << i;
+  }
+}
+
 TEST_P(Stages, NeighbourhoodsAddUpToTheScore) {
   const Finalist fit = ranked({{truth_, 10}}).front();
   const Trial trial = trial_at(pairing_.space, fit.pose);
@@ -117,7 +128,7 @@ TEST_P(Stages, NeighbourhoodsAddUpToTheScore) {
     sum += part.value;
     busy += part.value > 0 ? 1 : 0;
   }
-  EXPECT_NEAR(sum / fit.level->objective(scores_for(Metric::ncc))({&trial, 1})[0].value, 1, 1e-4);
+  EXPECT_NEAR(sum / fit.level->objective()({&trial, 1})[0].value, 1, 1e-4);
   EXPECT_GT(busy, 20);
 }
 

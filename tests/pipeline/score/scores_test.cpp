@@ -55,7 +55,7 @@ TEST_P(Scores, AnalyticGradientsMatchFiniteDifferences) {
               0.01);
     const IntensityLevel level(backend(), pairing, std::vector{Candidate{off, 0}}, 4, 3000);
     for (const Metric metric : {Metric::ncc, Metric::cr, Metric::nmi}) {
-      EXPECT_LT(gradient_error(space, level.objective(scores_for(metric)), off), 0.01)
+      EXPECT_LT(gradient_error(space, level.objective(scores_for(metric).histogram), off), 0.01)
           << static_cast<int>(metric);
     }
   });
