@@ -74,7 +74,8 @@ TEST_P(Stages, ASecondSearchFindsWhatTheFirstMissed) {
   const Affine turned = pose({far_.rotation_deg});
   const auto other = prepare(backend(), {moved(turned)});
   const auto error_of = [&] {
-    const Ranking ranking = contest(*run_, *first_, *other, schedule).second;
+    const Ranking ranking =
+        contest(*run_, make_pairings(*first_, *other, schedule.bounds), schedule).second;
     return error_mm(ranking.front().moving_from_fixed(), turned);
   };
   EXPECT_LT(error_of(), 1);
