@@ -10,7 +10,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
 endif()
 set(NINEFOLD_SIMD_DEFINITION "HWY_DISABLED_TARGETS=(${unused_simd})" CACHE INTERNAL "")
 set_source_files_properties(cpu/simd.cpp cpu/product.cpp cpu/filter.cpp cpu/stencils.cpp
-  cpu/blocks.cpp cpu/sweeps.cpp cpu/features.cpp cpu/patches.cpp cpu/sieve.cpp
+  cpu/blocks.cpp cpu/sweeps.cpp cpu/features.cpp cpu/patches.cpp cpu/sieve.cpp cpu/narrowing.cpp
   PROPERTIES COMPILE_DEFINITIONS ${NINEFOLD_SIMD_DEFINITION})
 # The shared arithmetic passes wide vectors only between inlined functions, so no ABI is at stake.
 target_compile_options(ninefold_kernels

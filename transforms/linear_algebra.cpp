@@ -11,12 +11,8 @@ Matrix3 nearest_turn(const Matrix3& linear) {
   return svd.matrixU() * svd.matrixV().transpose();
 }
 
-Eigen::MatrixXd solve(const Eigen::MatrixXd& symmetric, Eigen::MatrixXd right_sides) {
-  const Eigen::LDLT<Eigen::MatrixXd> factors(symmetric);
-  for (Eigen::Index i = 0; i < right_sides.cols(); ++i) {
-    right_sides.col(i) = Eigen::VectorXd(factors.solve(Eigen::VectorXd(right_sides.col(i))));
-  }
-  return right_sides;
+Eigen::MatrixXd solve(const Eigen::MatrixXd& symmetric, const Eigen::MatrixXd& right_sides) {
+  return Eigen::LDLT<Eigen::MatrixXd>(symmetric).solve(right_sides);
 }
 
 // Once no eigenvalue is negative, the singular vectors are the eigenvectors.

@@ -9,7 +9,7 @@ namespace ninefold {
 Matrix3 nearest_turn(const Matrix3& linear);
 
 /// `symmetric` is semidefinite. A direction in which it is zero gets no part of the solution.
-Eigen::MatrixXd solve(const Eigen::MatrixXd& symmetric, Eigen::MatrixXd right_sides);
+Eigen::MatrixXd solve(const Eigen::MatrixXd& symmetric, const Eigen::MatrixXd& right_sides);
 
 /// A symmetric matrix's eigenvalues, in falling order, and its eigenvectors as columns.
 template <int N>

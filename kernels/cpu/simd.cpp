@@ -17,14 +17,15 @@
 HWY_BEFORE_NAMESPACE();
 namespace ninefold::cpu::HWY_NAMESPACE {
 
-ProductLoops product_loops();                         // In product.cpp.
-FilterLoops filter_loops();                           // In filter.cpp.
-StencilLoops stencil_loops();                         // In stencils.cpp.
-BlockLoops block_loops();                             // In blocks.cpp.
-FeatureLoops feature_loops();                         // In features.cpp.
-PatchLoops patch_loops();                             // In patches.cpp.
-int sift(const Sieve& sieve, Sieve::Passed& passed);  // In sieve.cpp.
-void sweep(const SweepJob& job, Range rows);          // In sweeps.cpp.
+ProductLoops product_loops();                                         // In product.cpp.
+FilterLoops filter_loops();                                           // In filter.cpp.
+StencilLoops stencil_loops();                                         // In stencils.cpp.
+BlockLoops block_loops();                                             // In blocks.cpp.
+FeatureLoops feature_loops();                                         // In features.cpp.
+PatchLoops patch_loops();                                             // In patches.cpp.
+int sift(const Sieve& sieve, Sieve::Passed& passed);                  // In sieve.cpp.
+bool narrow_to(int width, std::span<const float> values, void* out);  // In narrowing.cpp.
+void sweep(const SweepJob& job, Range rows);                          // In sweeps.cpp.
 
 namespace {
 
@@ -76,7 +77,8 @@ Simd loops() {
           .direct = direct,
           .features = feature_loops(),
           .patches = patch_loops(),
-          .sift = sift};
+          .sift = sift,
+          .narrow = narrow_to};
 }
 
 }  // namespace
@@ -92,6 +94,8 @@ Simd best_simd() {
   static const Simd best = supported_simd().front();
   return best;
 }
+
+Narrow best_narrow() { return best_simd().narrow; }
 
 std::vector<Simd> supported_simd() {
   std::vector<Simd> result;

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "kernels/backend.h"
+#include "kernels/cpu/narrowing.h"
 #include "kernels/cpu/packed_product.h"
 #include "kernels/cpu/peaks.h"
 
@@ -79,6 +80,7 @@ struct Simd {
   FeatureLoops features;
   PatchLoops patches;
   Sift sift;
+  Narrow narrow;
 };
 
 /// The loops for the best instruction set that this processor has.

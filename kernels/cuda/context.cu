@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "kernels/narrowing.h"
+#include "kernels/cpu/narrowing.h"
 
 namespace ninefold::cuda {
 namespace {
@@ -185,7 +185,7 @@ std::shared_ptr<void> Context::upload_bytes(const void* host, std::size_t bytes,
     in_pieces(bytes, [&](const Staging::Slot& slot, std::size_t offset, std::size_t length) {
       const std::span values(static_cast<const float*>(host) + offset / 4, length / 4);
       int width = least_width;
-      while (width < 4 && !narrow_to(width, values, slot.data())) {
+      while (width < 4 && !cpu::best_narrow()(width, values, slot.data())) {
         least_width = width *= 2;
       }
       if (width == 4) {

@@ -16,7 +16,7 @@ constexpr std::size_t kShelfScans = 2;
 // Each lane holds a pair of scans. A CPU needs one being read, one computed and one written; a GPU
 // computes a pair faster than one thread inflates or deflates it.
 constexpr std::size_t kLanesPerCpu = 3;
-constexpr std::size_t kLanesPerGpu = 14;
+constexpr std::size_t kLanesPerGpu = 16;
 
 }  // namespace
 

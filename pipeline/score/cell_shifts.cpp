@@ -19,21 +19,24 @@ constexpr double kShiftCost = 0.015;
 
 /// The best shift in steps, refined by the quadric through its neighbours.
 CellShift peak_of(std::span<const float> cosines) {
-  const auto at = [&](Int3 node) {
-    return cosines[flat_index(node, kShifts)] - kShiftCost * widen(node - kNoShift).squaredNorm();
-  };
-  Int3 best = kNoShift;
-  double highest = at(best);
-  for (Int3 node; node.z < kShiftSide; ++node.z) {
-    for (node.y = 0; node.y < kShiftSide; ++node.y) {
-      for (node.x = 0; node.x < kShiftSide; ++node.x) {
-        if (at(node) > highest) {
-          best = node;
-          highest = at(node);
-        }
-      }
+  static const auto kCosts = [] {
+    std::array<double, kShiftCount> costs{};
+    for (int i = 0; i < kShiftCount; ++i) {
+      costs[i] = kShiftCost * widen(cell_at(i, kShifts) - kNoShift).squaredNorm();
+    }
+    return costs;
+  }();
+  const auto worth = [&](std::int64_t i) { return cosines[i] - kCosts[i]; };
+  const auto at = [&](Int3 node) { return worth(flat_index(node, kShifts)); };
+  std::int64_t first = flat_index(kNoShift, kShifts);
+  double highest = worth(first);
+  for (int i = 0; i < kShiftCount; ++i) {
+    if (worth(i) > highest) {
+      first = i;
+      highest = worth(i);
     }
   }
+  const Int3 best = cell_at(first, kShifts);
   const auto inner = [](int i) { return std::clamp(i, 1, kShiftSide - 2); };
   const Int3 middle{inner(best.x), inner(best.y), inner(best.z)};
   constexpr std::array<Int3, 3> kAxes{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};

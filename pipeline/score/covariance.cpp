@@ -62,9 +62,19 @@ Matrix9 pose_covariance(const PoseSpace& space, const IntensityLevel& level, con
                         const Objective& objective) {
   // Each parameter is measured in the distance that it moves the probe.
   const Vector9 per_mm = space.movement(pose).diagonal().head<9>().cwiseSqrt().cwiseInverse();
+  constexpr double kNear = 0.5;  // In steps.
+  const auto bend_within = [&](double steps) {
+    const double nudge_mm = steps * level.step_mm();
+    return objective ? curvature_of(space, objective, pose, per_mm, nudge_mm)
+                     : curvature_of(space, level, pose, per_mm, nudge_mm);
+  };
+  std::vector<PlacedScore> parts;
+  Matrix9 near;
+  level.backend().overlap([&] { parts = level.correlation_parts(trial_at(space, pose)); },
+                          [&] { near = bend_within(kNear); });
   Matrix9 scatter = Matrix9::Zero();
   double score = 0;
-  for (const PlacedScore& part : level.correlation_parts(trial_at(space, pose))) {
+  for (const PlacedScore& part : parts) {
     const Vector9 own = space.gradient(pose, part).head<9>().cwiseProduct(per_mm);
     scatter += own * own.transpose();
     score += part.value;
@@ -82,19 +92,15 @@ Matrix9 pose_covariance(const PoseSpace& space, const IntensityLevel& level, con
   const double share =
       objective ? score / std::max(objective(std::vector{trial_at(space, pose)})[0].value, 1e-30)
                 : 1;
-  const auto curvature = [&](double steps) -> Matrix9 {
-    const double nudge_mm = steps * level.step_mm();
-    return share * keep *
-           (objective ? curvature_of(space, objective, pose, per_mm, nudge_mm)
-                      : curvature_of(space, level, pose, per_mm, nudge_mm)) *
-           keep;
+  const auto freed = [&](const Matrix9& curvature) -> Matrix9 {
+    return share * keep * curvature * keep;
   };
-  const Spectrum<9> spectrum(curvature(0.5));
+  const Spectrum<9> spectrum(freed(near));
   const Matrix9& axes = spectrum.axes;
   Vector9 bends = spectrum.values;
   // A rough score may be flat or hollow nearby, and still fall further out.
   if ((bends.array() > 30 * flattest).count() < std::lround(keep.trace())) {
-    bends = bends.cwiseMax((axes.transpose() * curvature(2.5) * axes).diagonal());
+    bends = bends.cwiseMax((axes.transpose() * freed(bend_within(5 * kNear)) * axes).diagonal());
   }
   const Matrix9 response =
       keep * axes * bends.cwiseMax(flattest).cwiseInverse().asDiagonal() * axes.transpose() * keep;

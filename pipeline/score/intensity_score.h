@@ -29,6 +29,7 @@ class IntensityLevel {
                                                                HistogramScorer scorer) const;
 
   [[nodiscard]] std::vector<Correlation> correlations(std::span<const Trial> trials) const;
+  [[nodiscard]] const Backend& backend() const { return *backend_; }
   /// The distance between a patch's points, in the other scan's millimetres.
   [[nodiscard]] double step_mm() const { return step_mm_; }
 

@@ -4,8 +4,8 @@
 
 #include "kernels/arena.h"
 #include "kernels/cpu/memory.h"
+#include "kernels/cpu/narrowing.h"
 #include "kernels/lazy.h"
-#include "kernels/narrowing.h"
 #include "tests/support/backends.h"
 
 namespace ninefold::testing {
@@ -75,6 +75,7 @@ TEST_P(Transfers, KeepEveryBitOfWholeNumbersAndOfWhatIsNearlyOne) {
 }
 
 TEST(Narrowing, TakesOnlyWhatComesBackTheSame) {
+  const cpu::Narrow narrow_to = cpu::best_narrow();
   std::array<std::int16_t, 3> out{};
   const auto least_width = [&](float value) {
     const std::array values{0.F, 7.F, value};

@@ -1,10 +1,18 @@
-#include "kernels/narrowing.h"
+// Floats as small whole numbers. Highway compiles this file once for each instruction set.
 
 #include <algorithm>
 #include <bit>
 #include <cstdint>
 
-namespace ninefold {
+#include "kernels/cpu/simd.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/narrowing.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace ninefold::cpu::HWY_NAMESPACE {
 namespace {
 
 template <class Whole>
@@ -29,9 +37,11 @@ bool narrow_as(std::span<const float> values, Whole* __restrict out) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(misc-use-internal-linkage): simd.cpp declares it.
 bool narrow_to(int width, std::span<const float> values, void* out) {
   return width == 1 ? narrow_as(values, static_cast<std::uint8_t*>(out))
                     : narrow_as(values, static_cast<std::int16_t*>(out));
 }
 
-}  // namespace ninefold
+}  // namespace ninefold::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
