@@ -80,11 +80,13 @@ ExitStatus dispatch(std::vector<std::string> words, const std::stop_token& stop)
 }
 
 /// Left to itself, glibc begins by handing what is freed back to the system, and faults it in anew
-/// for the next frame or picture. These are the limits that it would come to by degrees.
+/// for the next frame or picture. The first two are limits that it would come to by degrees. The
+/// last spares each thread's heap a system call for every few pages that it grows.
 void keep_freed_memory() {
   // NOLINTBEGIN(concurrency-mt-unsafe): no other thread has started.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  mallopt(M_TOP_PAD, 16 << 20);
   // NOLINTEND(concurrency-mt-unsafe)
 }
 

@@ -13,24 +13,31 @@ namespace ninefold::io {
 namespace {
 
 constexpr std::size_t kHugePage = std::size_t{2} << 20U;
+constexpr std::size_t kLeastReusedBytes = std::size_t{256} << 10U;
 constexpr std::size_t kMostIdleBytes = std::size_t{64} << 20U;
 
-/// Huge pages take most of the cost out of touching it for the first time.
-struct LargeBuffer {
-  explicit LargeBuffer(std::size_t size)
-      : bytes(size),
-        start(static_cast<std::byte*>(::operator new(size, std::align_val_t{kHugePage}))) {
-    madvise(start, size, MADV_HUGEPAGE);
+struct Buffer {
+  explicit Buffer(std::size_t size)
+      : bytes(size), start(static_cast<std::byte*>(::operator new(size, alignment()))) {
+    if (is_huge()) {
+      madvise(start, size, MADV_HUGEPAGE);
+    }
   }
-  LargeBuffer(const LargeBuffer&) = delete;
-  LargeBuffer& operator=(const LargeBuffer&) = delete;
-  ~LargeBuffer() { ::operator delete(start, std::align_val_t{kHugePage}); }
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer() { ::operator delete(start, alignment()); }
+
+  /// Huge pages take most of the cost out of touching it for the first time.
+  [[nodiscard]] bool is_huge() const { return bytes >= 2 * kHugePage; }
+  [[nodiscard]] std::align_val_t alignment() const {
+    return std::align_val_t{is_huge() ? kHugePage : 64};
+  }
 
   std::size_t bytes;
   std::byte* start;
 };
 
-using Buffers = std::list<LargeBuffer>;
+using Buffers = std::list<Buffer>;
 
 struct Spares {
   std::mutex mutex;
@@ -52,12 +59,12 @@ void take_spare(std::size_t bytes, Buffers& taken) {
   Buffers dropped;  // They are freed once the lock is released.
   const std::scoped_lock lock(spares().mutex);
   if (const auto idle = spares().idle.lock()) {
-    if (const auto fit = std::ranges::find(*idle, bytes, &LargeBuffer::bytes); fit != idle->end()) {
+    if (const auto fit = std::ranges::find(*idle, bytes, &Buffer::bytes); fit != idle->end()) {
       taken.splice(taken.end(), *idle, fit);
       return;
     }
     std::size_t kept = 0;
-    const auto is_beyond = [&](const LargeBuffer& buffer) {
+    const auto is_beyond = [&](const Buffer& buffer) {
       kept += buffer.bytes;
       return kept > kMostIdleBytes;
     };
@@ -68,10 +75,9 @@ void take_spare(std::size_t bytes, Buffers& taken) {
 }  // namespace
 
 std::shared_ptr<std::byte> allocate_buffer(std::size_t bytes) {
-  if (bytes < 2 * kHugePage) {
-    constexpr std::align_val_t kLine{64};
-    return {static_cast<std::byte*>(::operator new(bytes, kLine)),
-            [](std::byte* start) { ::operator delete(start, kLine); }};
+  if (bytes < kLeastReusedBytes) {
+    const auto own = std::make_shared<const Buffer>(bytes);
+    return {own, own->start};
   }
   // Sixteen sizes to a doubling, so that a cohort's scans share them.
   const std::size_t step = std::bit_floor(bytes) / 16;

@@ -6,6 +6,7 @@
 #include <list>
 #include <utility>
 
+#include "pipeline/io/base/buffers.h"
 #include "pipeline/io/transform/frame_transforms.h"
 #include "pipeline/jobs/series/confounds.h"
 #include "pipeline/jobs/series/motion_table.h"
@@ -198,6 +199,7 @@ const JobKind kRealign{"realign", "realign", "mean_fd_mm", kRealignOutputs};
 
 Realigned compute_realign(const RealignJob& job, JobFrame& frame) {
   return tbb::task_arena(frame.devices().threads()).execute([&] {
+    const std::shared_ptr<void> reusing = io::reusing_buffers();
     SeriesRun run(job, frame);
     run.check_outputs();
     frame.devices().start(run.workload());
