@@ -38,16 +38,17 @@ void check_input(const Batch& batch, const RowKind& kind, const std::set<std::st
                  const fs::path& input) {
   const auto resolved = [](const fs::path& path) {
     std::error_code unreadable;
-    return fs::weakly_canonical(path, unreadable);
+    return fs::weakly_canonical(fs::absolute(path, unreadable), unreadable);
   };
   // A link may lie in a row's folder, or lead there.
-  for (const fs::path& file : {fs::absolute(input), resolved(fs::absolute(input))}) {
+  std::error_code absent;
+  for (const fs::path& file : {input, fs::is_symlink(input, absent) ? resolved(input) : input}) {
     if (kind.job->output_of(file.filename().string()) == nullptr) {
       continue;
     }
-    const fs::path folder = resolved(file.parent_path());
+    const fs::path folder = resolved(fs::absolute(file).parent_path());
     if (const std::string id = folder.filename().string();
-        ids.contains(id) && folder == resolved(fs::absolute(batch.folder / id))) {
+        ids.contains(id) && folder == resolved(batch.folder / id)) {
       io::refuse(input, "the row '{}' would replace this input. Write the batch to another folder",
                  id);
     }

@@ -78,13 +78,17 @@ std::shared_ptr<Backend> Runner::own_queue(const std::shared_ptr<Backend>& lease
   if (callers_at_once(*leased) == 1) {
     return leased;
   }
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   for (auto [queue, end] = queues_.equal_range(leased.get()); queue != end; ++queue) {
     if (queue->second.use_count() == 1) {
       return queue->second;
     }
   }
-  return queues_.emplace(leased.get(), sibling_of(*leased))->second;
+  lock.unlock();  // Opening one takes as long as a row.
+  std::shared_ptr<Backend> opened = sibling_of(*leased);
+  lock.lock();
+  queues_.emplace(leased.get(), opened);
+  return opened;
 }
 
 FinishedJob Runner::run(const jobs::RegisterJob& job, jobs::JobFrame& frame) {

@@ -114,6 +114,36 @@ TEST_F(ImageFileTest, CompressedBytesDoNotDependOnTheThreads) {
   EXPECT_TRUE(read_start(file("1.nii.gz"), 1 << 24) == read_start(file("all.nii.gz"), 1 << 24));
 }
 
+TEST_F(ImageFileTest, ManySmallFramesAndFewLargeOnesAreCompressedWhole) {
+  for (const auto& [depth, frames] : {std::pair(11, 29), std::pair(131, 2)}) {
+    const StoredImage image =
+        random_image({{101, 83, depth}, random_matrix()}, VoxelType::int16, frames);
+    write_stored(file("a.nii.gz"), image);
+    EXPECT_TRUE(values(read_stored(file("a.nii.gz"))) == values(image));
+  }
+}
+
+TEST_F(ImageFileTest, NewOutputsAreOneFileThroughALinkedFolder) {
+  std::filesystem::create_directory(file("folder"));
+  std::filesystem::create_directory_symlink(file("folder"), file("link"));
+  std::vector<std::filesystem::path> outputs{file("folder/a"), file("link/b"), file("link/c")};
+  EXPECT_NO_THROW(check_outputs(outputs, {}));
+  outputs.push_back(file("folder/c"));
+  EXPECT_THROW(check_outputs(outputs, {}), InputError);
+}
+
+TEST(Extremes, LeaveOutWhatIsNotFinite) {
+  std::vector<float> values(300'001, 2);
+  values[5] = NAN;
+  values[150'000] = -HUGE_VALF;
+  values[200'000] = 7;
+  values.back() = -3;
+  const Extremes found = extremes_of(Voxels::view<float>(values, VoxelType::float32), {-2, 1});
+  EXPECT_EQ(found.lowest, -13);
+  EXPECT_EQ(found.highest, 7);
+  EXPECT_EQ(found.not_finite, 2);
+}
+
 TEST_F(ImageFileTest, ThreadsReadAtOnce) {
   std::vector<std::future<bool>> readers;
   for (const std::string name : {"a.nii.gz", "b.nii.gz", "a.nrrd", "b.nrrd", "a.mgz", "a.mha"}) {

@@ -15,10 +15,21 @@
 namespace ninefold::io {
 namespace {
 
-constexpr std::size_t kInflateBytes = std::size_t{64} << 10U;
+// A header takes one small read, and an image few large ones.
+constexpr std::size_t kFirstReadBytes = std::size_t{4} << 10U;
+constexpr std::size_t kLongestReadBytes = std::size_t{256} << 10U;
 constexpr std::uint8_t kGzipFirstByte = 0x1f;
 
 }  // namespace
+
+bool starts_as_gzip(std::istream& in) {
+  if (in.peek() != kGzipFirstByte) {
+    return false;
+  }
+  const bool is_gzip = in.ignore().peek() == 0x8b;
+  in.unget();
+  return is_gzip;
+}
 
 void InputStream::EndInflate::operator()(zng_stream_s* stream) const {
   zng_inflateEnd(stream);
@@ -29,27 +40,36 @@ InputStream::InputStream(const std::filesystem::path& path, Coding coding, std::
     : path_(path) {
   require_readable(path);
   file_.open(path, std::ios::binary);
-  file_.seekg(offset);
+  if (offset != 0) {
+    file_.seekg(offset);
+  }
   if (coding == Coding::deflate) {
-    constexpr int kGzipOrZlib = 32;
-    buffer_.resize(kInflateBytes);
-    stream_.reset(std::make_unique<zng_stream>().release());
-    if (zng_inflateInit2(stream_.get(), MAX_WBITS + kGzipOrZlib) != Z_OK) {
-      throw std::bad_alloc();
-    }
+    start_inflating();
+  }
+}
+
+void InputStream::start_inflating() {
+  constexpr int kGzipOrZlib = 32;
+  stream_.reset(std::make_unique<zng_stream>().release());
+  if (zng_inflateInit2(stream_.get(), MAX_WBITS + kGzipOrZlib) != Z_OK) {
+    throw std::bad_alloc();
   }
 }
 
 InputStream::Coding InputStream::coding_of(const std::filesystem::path& path) {
-  return read_start(path, 2) == "\x1f\x8b" ? Coding::deflate : Coding::raw;
+  InputStream stream(path, Coding::raw);
+  return starts_as_gzip(stream.file_) ? Coding::deflate : Coding::raw;
 }
 
 std::string InputStream::unpacked_start(const std::filesystem::path& path, std::size_t limit) {
-  InputStream stream(path, coding_of(path));
+  InputStream stream(path, Coding::raw);
+  if (starts_as_gzip(stream.file_)) {
+    stream.start_inflating();
+  }
   std::string bytes;
   for (bool more = true; more && bytes.size() < limit;) {
     const std::size_t known = bytes.size();
-    const std::size_t step = std::min(limit - known, std::max(known, kInflateBytes));
+    const std::size_t step = std::min(limit - known, std::max(known, kLongestReadBytes));
     require_memory(static_cast<double>(known + step), path.string() + ": unpacking it");
     bytes.resize(known + step);
     const std::size_t got = stream.read(std::as_writable_bytes(std::span(bytes).subspan(known)));
@@ -61,6 +81,7 @@ std::string InputStream::unpacked_start(const std::filesystem::path& path, std::
 
 bool InputStream::refill() {
   if (stream_->avail_in == 0) {
+    buffer_.resize(std::clamp(8 * buffer_.size(), kFirstReadBytes, kLongestReadBytes));
     file_.read(reinterpret_cast<char*>(buffer_.data()), std::ssize(buffer_));
     stream_->next_in = reinterpret_cast<std::uint8_t*>(buffer_.data());
     stream_->avail_in = static_cast<std::uint32_t>(file_.gcount());

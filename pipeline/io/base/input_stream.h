@@ -13,6 +13,9 @@ struct zng_stream_s;
 
 namespace ninefold::io {
 
+/// It takes nothing from the stream.
+bool starts_as_gzip(std::istream& in);
+
 /// Reads a file from a given byte on. Corrupt compressed data throws InputError.
 class InputStream {
  public:
@@ -36,6 +39,7 @@ class InputStream {
   struct EndInflate {
     void operator()(zng_stream_s* stream) const;
   };
+  void start_inflating();
   bool refill();
 
   std::filesystem::path path_;

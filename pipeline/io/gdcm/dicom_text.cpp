@@ -68,8 +68,9 @@ std::string converted(std::string text, const char* iconv_name) {
 }  // namespace
 
 std::unique_ptr<std::istream> open_unpacked(const fs::path& path, std::size_t most_unpacked) {
-  if (InputStream::coding_of(path) == InputStream::Coding::raw) {
-    return std::make_unique<std::ifstream>(path, std::ios::binary);
+  require_readable(path);
+  if (auto file = std::make_unique<std::ifstream>(path, std::ios::binary); !starts_as_gzip(*file)) {
+    return file;
   }
   return std::make_unique<std::istringstream>(InputStream::unpacked_start(path, most_unpacked));
 }
