@@ -35,6 +35,7 @@ class HostThreads {
   /// Runs them side by side, each to its end. Of their exceptions, the first in the list is thrown.
   void together(std::initializer_list<std::function<void()>> tasks) const;
   /// Returns at once. The task runs when a thread is idle, which may be never, and must not throw.
+  /// A thread that waits in `share` takes up no such task, but one that waits in `within` may.
   void when_idle(std::function<void()> task) const;
   /// Confines a task's own parallel loops to these threads.
   void within(const std::function<void()>& task) const;

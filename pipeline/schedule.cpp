@@ -263,6 +263,7 @@ std::vector<SecondLook> second_looks_of(const Search& search) {
 }
 
 // More patches and tighter tolerances buy precision with time, and only the last level's shows.
+// That level begins near its top, so its first step is short.
 // The correlation's standard error is up to 0.004 radii between two MRs of one head, and from 0.01
 // for PET or a template. The orientations' weight is large because their peak is much broader.
 FinishSchedule finish_of(const Search& search, const Schedule& earlier) {

@@ -125,9 +125,7 @@ class CpuBackend final : public Backend {
   }
 
   std::vector<PeakKey> find_peaks(const PeakJob& job) override {
-    std::vector<PeakKey> keys;
-    host().within([&] { keys = cpu::find_peaks(job, simd_.sift); });
-    return keys;
+    return cpu::find_peaks(host(), job, simd_.sift);
   }
 
   std::vector<OrientationJob::Sums> sum(const OrientationJob& job,

@@ -1,8 +1,6 @@
 #include "kernels/cpu/peaks.h"
 
-#include <oneapi/tbb/blocked_range.h>
 #include <oneapi/tbb/enumerable_thread_specific.h>
-#include <oneapi/tbb/parallel_for.h>
 
 #include <algorithm>
 #include <cmath>
@@ -80,16 +78,16 @@ void find_maxima(const MaximaJob& job, std::int64_t begin, std::int64_t end) {
   }
 }
 
-std::vector<PeakKey> find_peaks(const PeakJob& job, Sift sift) {
+std::vector<PeakKey> find_peaks(const HostThreads& host, const PeakJob& job, Sift sift) {
   const FitnessView& fitness = job.fitness;
   const std::vector<Int3> cells = cells_of_columns(fitness);
   const std::vector<float> gaps = gaps_after(fitness, cells);
   const std::int64_t pieces = divide_up(fitness.column_count, Sieve::kLength);
   tbb::enumerable_thread_specific<Best> found(job.floor);
-  const auto search = [&](const tbb::blocked_range<std::int64_t>& range) {
+  const auto search = [&](Range range) {
     Best& best = found.local();
     Sieve::Passed passed{};
-    for (std::int64_t piece = range.begin(); piece < range.end(); ++piece) {
+    for (std::int64_t piece = range.begin; piece < range.end; ++piece) {
       const Sieve sieve{fitness,
                         gaps.data(),
                         cells.empty() ? nullptr : cells.data(),
@@ -104,7 +102,7 @@ std::vector<PeakKey> find_peaks(const PeakJob& job, Sift sift) {
       }
     }
   };
-  tbb::parallel_for(tbb::blocked_range<std::int64_t>(0, fitness.row_count() * pieces), search);
+  host.share(fitness.row_count() * pieces, search);
   std::vector<PeakKey> keys;
   for (const Best& best : found) {
     keys.insert(keys.end(), best.keys().begin(), best.keys().end());

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "kernels/host_threads.h"
 #include "kernels/math/peak_rule.h"
 
 namespace ninefold::cpu {
@@ -27,8 +28,7 @@ struct Sieve {
 /// Returns how many pass.
 using Sift = int (*)(const Sieve&, Sieve::Passed&);
 
-/// Runs on the calling thread's arena.
-std::vector<PeakKey> find_peaks(const PeakJob& job, Sift sift);
+std::vector<PeakKey> find_peaks(const HostThreads& host, const PeakJob& job, Sift sift);
 
 /// One thread's share of the job.
 void find_maxima(const MaximaJob& job, std::int64_t begin, std::int64_t end);

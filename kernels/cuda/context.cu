@@ -166,50 +166,61 @@ void Context::copy(void* to, const void* from, std::size_t bytes, cudaStream_t l
   queued_ += lane != nullptr ? 0 : 1;
 }
 
-template <class Copy>
-void Context::in_pieces(std::size_t bytes, const Copy& move) {
-  host_.each(divide_up(bytes, Staging::kSlotBytes), [&](std::int64_t piece) {
+template <class Move>
+void Context::in_pieces(std::size_t bytes, std::size_t piece_bytes, const Move& move) {
+  host_.each(divide_up(bytes, piece_bytes), [&](std::int64_t piece) {
     const DeviceScope scope = selected();
-    const std::size_t offset = piece * Staging::kSlotBytes;
-    move(Staging::Slot(*staging_), offset, std::min(bytes - offset, Staging::kSlotBytes));
+    const std::size_t offset = piece * piece_bytes;
+    move(offset, std::min(bytes - offset, piece_bytes));
   });
+}
+
+bool Context::upload_narrow(std::span<const float> values, int width, float* to) {
+  const Staging::Slot slot(*staging_);
+  if (!cpu::best_narrow()(width, values, slot.data())) {
+    return false;
+  }
+  const int count = static_cast<int>(values.size());
+  launch({"an upload", divide_up(count * width, kThreads * sizeof(uint4)), kThreads},
+         width == 1 ? widen_kernel<std::uint8_t> : widen_kernel<std::int16_t>,
+         reinterpret_cast<const uint4*>(slot.data()), count, to);
+  slot.mark(stream_);
+  return true;
 }
 
 std::shared_ptr<void> Context::upload_bytes(const void* host, std::size_t bytes, bool are_floats) {
   std::shared_ptr<void> memory = allocate_bytes(bytes);
-  const auto queue = [&](std::size_t offset, const void* from, std::size_t length) {
-    copy(static_cast<std::byte*>(memory.get()) + offset, from, length);
-  };
-  if (bytes > kInlineBytes) {
-    std::atomic<int> least_width = are_floats ? 1 : 4;
-    in_pieces(bytes, [&](const Staging::Slot& slot, std::size_t offset, std::size_t length) {
-      const std::span values(static_cast<const float*>(host) + offset / 4, length / 4);
-      int width = least_width;
-      while (width < 4 && !cpu::best_narrow()(width, values, slot.data())) {
-        least_width = width *= 2;
-      }
-      if (width == 4) {
-        std::memcpy(slot.data(), values.data(), length);
-        queue(offset, slot.data(), length);
-      } else {
-        const int count = static_cast<int>(values.size());
-        launch({"an upload", divide_up(count * width, kThreads * sizeof(uint4)), kThreads},
-               width == 1 ? widen_kernel<std::uint8_t> : widen_kernel<std::int16_t>,
-               reinterpret_cast<const uint4*>(slot.data()), count,
-               static_cast<float*>(memory.get()) + offset / 4);
-      }
-      slot.mark(stream_);
-    });
-  } else if (bytes > 0) {
-    // A copy, since a caller's own memory may be pinned, and would then be read only later.
-    const auto* first = static_cast<const std::byte*>(host);
-    queue(0, std::vector(first, first + bytes).data(), bytes);
+  const auto* from = static_cast<const std::byte*>(host);
+  auto* to = static_cast<std::byte*>(memory.get());
+  if (bytes <= kInlineBytes) {
+    if (bytes > 0) {  // A copy, since a caller's own memory may be pinned, and be read only later.
+      copy(to, std::vector(from, from + bytes).data(), bytes);
+    }
+    return memory;
   }
+  std::atomic<int> least_width = are_floats ? 1 : 4;
+  // The driver's calls set the pace, so a piece is as many floats as a slot holds shorts.
+  in_pieces(bytes, 2 * Staging::kSlotBytes, [&](std::size_t offset, std::size_t length) {
+    const std::span values(reinterpret_cast<const float*>(from + offset), length / sizeof(float));
+    for (int width = least_width; width < 4; least_width = width *= 2) {
+      if (upload_narrow(values, width, reinterpret_cast<float*>(to + offset))) {
+        return;
+      }
+    }
+    for (std::size_t at = offset; at < offset + length; at += Staging::kSlotBytes) {
+      const Staging::Slot slot(*staging_);
+      const std::size_t part = std::min(offset + length - at, Staging::kSlotBytes);
+      std::memcpy(slot.data(), from + at, part);
+      copy(to + at, slot.data(), part);
+      slot.mark(stream_);
+    }
+  });
   return memory;
 }
 
 void Context::read_bytes(const void* memory, void* host, std::size_t bytes) {
-  in_pieces(bytes, [&](const Staging::Slot& slot, std::size_t offset, std::size_t length) {
+  in_pieces(bytes, Staging::kSlotBytes, [&](std::size_t offset, std::size_t length) {
+    const Staging::Slot slot(*staging_);
     copy(slot.data(), static_cast<const std::byte*>(memory) + offset, length);
     slot.mark(stream_);
     slot.wait();

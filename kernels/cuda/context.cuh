@@ -96,9 +96,11 @@ class Context : public std::enable_shared_from_this<Context> {
   }
 
  private:
-  /// Calls `move(slot, offset, length)` for each piece of a transfer, on all of the host's threads.
-  template <class Copy>
-  void in_pieces(std::size_t bytes, const Copy& move);
+  /// Calls `move(offset, length)` for each piece of a transfer, on all of the host's threads.
+  template <class Move>
+  void in_pieces(std::size_t bytes, std::size_t piece_bytes, const Move& move);
+  /// False, with nothing queued, if the values do not fit in `width` bytes each.
+  bool upload_narrow(std::span<const float> values, int width, float* to);
   void* allocate_block(std::size_t bytes);
 
   int device_;

@@ -9,7 +9,7 @@ namespace ninefold {
 namespace {
 
 constexpr double kOpeningSeconds = 0.33;
-constexpr double kSerialShare = 0.06;   // A 1 mm pair takes 0.45 s on two cores, and 0.1 s on 16.
+constexpr double kSerialShare = 0.06;
 constexpr double kBusSeconds = 0.5e-9;  // For a voxel to cross as a float.
 constexpr double kHeadVoxels = 8e6;     // At 1 mm.
 
@@ -34,9 +34,9 @@ bool repays_gpu(const Workload& work, int threads) {
 Workload pair_workload(const Options& options, std::int64_t fixed_voxels,
                        std::int64_t moving_voxels) {
   // The search and the refinement take a set number of samples. Only the filters see every voxel.
-  constexpr std::array<Workload, 3> kSearch{{{0.1, 0.004}, {0.25, 0.008}, {2.6, 0.02}}};
-  constexpr Workload kRefinement{0.15, 0.006};
-  constexpr Workload kVoxel{28e-9, kBusSeconds};
+  constexpr std::array<Workload, 3> kSearch{{{0.08, 0.002}, {0.18, 0.004}, {2.6, 0.02}}};
+  constexpr Workload kRefinement{0.1, 0.003};
+  constexpr Workload kVoxel{20e-9, kBusSeconds};
   constexpr Workload kNode{5e-5, 1e-8};
   constexpr Workload kWarpOfHead{3.8, 0.03};
   const Search& search = options.search;

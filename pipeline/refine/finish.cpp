@@ -83,7 +83,8 @@ Answer finish(Run& run, const Finalist& winner, const FinishSchedule& schedule,
   const auto edges_ahead =
       run.aside([pairing, &schedule](
                     Run& side) { return prefetch_edges(side, pairing, schedule.orientation); },
-                fade(winner.correlation.mean, schedule.not_close) > 0);
+                scores_for(schedule.metric).orientation &&
+                    fade(winner.correlation.mean, schedule.not_close) > 0);
 
   // How firmly the local correlation places the scans by itself decides what else is needed.
   const double first_mm = winner.level->step_mm() / pairing.other_per_probe;
