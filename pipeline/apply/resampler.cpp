@@ -24,7 +24,7 @@ using io::VoxelType;
 bool has_negatives(std::span<const float> values) {
   int any = 0;
 #pragma omp simd reduction(| : any)
-  for (std::size_t i = 0; i < values.size(); ++i) {
+  for (std::int64_t i = 0; i < std::ssize(values); ++i) {
     any |= values[i] < 0 ? 1 : 0;
   }
   return any != 0;
@@ -152,7 +152,7 @@ Voxels Resampler::sample(const Voxels& floats, const Move& move, float fill) con
   if (!poses_.each.empty() && !has_negatives(frame.voxels())) {
     const std::span<float> values = out.as<float>();
 #pragma omp simd
-    for (std::size_t i = 0; i < values.size(); ++i) {
+    for (std::int64_t i = 0; i < std::ssize(values); ++i) {
       const float lifted = values[i] < 0 ? 0 : values[i];
       values[i] = values[i] == fill ? fill : lifted;
     }

@@ -121,7 +121,7 @@ Extremes extremes_of_piece(std::span<const float> values) {
   float highest = -HUGE_VALF;
   int not_finite = 0;
 #pragma omp simd reduction(min : lowest) reduction(max : highest) reduction(+ : not_finite)
-  for (std::size_t i = 0; i < values.size(); ++i) {
+  for (std::int64_t i = 0; i < std::ssize(values); ++i) {
     const bool is_finite = std::abs(values[i]) < HUGE_VALF;
     const float low = is_finite ? values[i] : HUGE_VALF;
     const float high = is_finite ? values[i] : -HUGE_VALF;

@@ -46,14 +46,14 @@ void Window::shade(std::span<float> values) const {
   const float low = black;
   const float range = white - black;
 #pragma omp simd
-  for (std::size_t n = 0; n < values.size(); ++n) {
+  for (std::int64_t n = 0; n < std::ssize(values); ++n) {
     const float level = (values[n] - low) / range;
     const float lit = level < 0 ? 0 : level;
     values[n] = lit > 1 ? 1 : lit;
   }
   if (const float* table = curve.data(); !curve.empty()) {
 #pragma omp simd
-    for (std::size_t n = 0; n < values.size(); ++n) {
+    for (std::int64_t n = 0; n < std::ssize(values); ++n) {
       const float level = values[n];
       const float bent = table[static_cast<int>(std::sqrt(level > 0 ? level : 0) * kCurveSteps)];
       values[n] = level > 0 ? bent : level;
