@@ -37,6 +37,9 @@ struct Histograms {
   Buffer<PatchSamples> kept;
 };
 
+/// How many registrations one GPU takes at once.
+inline constexpr int kGpuCallers = 6;
+
 /// Told the share of a long kernel that is done, on the calling thread. It may throw to stop.
 using Tick = std::function<void(double fraction)>;
 

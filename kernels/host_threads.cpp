@@ -8,12 +8,32 @@
 #include <vector>
 
 namespace ninefold {
+namespace {
+
+/// While one lives, its thread may hold a lock, and so is not idle even if it waits.
+class Busy {
+ public:
+  Busy() { ++depth(); }
+  Busy(const Busy&) = delete;
+  Busy& operator=(const Busy&) = delete;
+  Busy(Busy&&) = delete;
+  Busy& operator=(Busy&&) = delete;
+  ~Busy() { --depth(); }
+
+  static int& depth() {
+    thread_local int count = 0;
+    return count;
+  }
+};
+
+}  // namespace
 
 struct HostThreads::Arena : tbb::task_arena {
   using task_arena::task_arena;
 };
 
-HostThreads::HostThreads(int count) : count_(count), arena_(std::make_shared<Arena>(count)) {}
+HostThreads::HostThreads(int count, int callers)
+    : count_(count), arena_(std::make_shared<Arena>(count + callers - 1, callers)) {}
 
 void HostThreads::share(std::int64_t total, const std::function<void(Range)>& body,
                         std::int64_t least) const {
@@ -23,6 +43,7 @@ void HostThreads::share(std::int64_t total, const std::function<void(Range)>& bo
   }
   // While it waits, a thread takes up no other caller's work, which might need a lock that it
   // holds.
+  const Busy busy;
   arena_->execute([&] {
     tbb::this_task_arena::isolate([&] {
       tbb::parallel_for(tbb::blocked_range<std::int64_t>(0, total, least),
@@ -47,8 +68,18 @@ void HostThreads::together(std::initializer_list<std::function<void()>> tasks) c
   }
 }
 
-void HostThreads::when_idle(std::function<void()> task) const { arena_->enqueue(std::move(task)); }
+void HostThreads::when_idle(std::function<void()> task) const {
+  arena_->enqueue([task = std::move(task)] {
+    if (Busy::depth() == 0) {
+      const Busy busy;
+      task();
+    }
+  });
+}
 
-void HostThreads::within(const std::function<void()>& task) const { arena_->execute(task); }
+void HostThreads::within(const std::function<void()>& task) const {
+  const Busy busy;
+  arena_->execute(task);
+}
 
 }  // namespace ninefold

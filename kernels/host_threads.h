@@ -15,7 +15,8 @@ struct Range {
 /// The host's threads that a back end was given. Calls may nest, and may come from any thread.
 class HostThreads {
  public:
-  explicit HostThreads(int count);
+  /// Up to `callers` threads may call at once without waiting for room.
+  explicit HostThreads(int count, int callers = 1);
 
   [[nodiscard]] int count() const { return count_; }
 
@@ -35,7 +36,6 @@ class HostThreads {
   /// Runs them side by side, each to its end. Of their exceptions, the first in the list is thrown.
   void together(std::initializer_list<std::function<void()>> tasks) const;
   /// Returns at once. The task runs when a thread is idle, which may be never, and must not throw.
-  /// A thread that waits in `share` takes up no such task, but one that waits in `within` may.
   void when_idle(std::function<void()> task) const;
   /// Confines a task's own parallel loops to these threads.
   void within(const std::function<void()>& task) const;

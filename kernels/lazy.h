@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <exception>
 #include <functional>
 #include <memory>
@@ -18,7 +19,11 @@ class Lazy {
   /// An idle one of these threads, if they are given, begins on it meanwhile.
   Lazy(std::function<Value()> make, const HostThreads* idle) : Lazy(std::move(make)) {
     if (idle != nullptr) {
-      idle->when_idle([once = once_, this] { std::call_once(*once, &Lazy::run, this); });
+      idle->when_idle([turn = turn_, this] {
+        if (!turn->is_claimed.exchange(true)) {
+          std::call_once(turn->once, &Lazy::run, this);
+        }
+      });
     }
   }
   Lazy(const Lazy&) = delete;
@@ -27,12 +32,13 @@ class Lazy {
   Lazy& operator=(Lazy&&) = delete;
   /// Waits if it is being made, and keeps that from beginning.
   ~Lazy() {
-    std::call_once(*once_, [] {});
+    std::call_once(turn_->once, [] {});
   }
 
   /// Throws what making it threw.
   [[nodiscard]] const Value& get() const {
-    std::call_once(*once_, &Lazy::run, this);
+    turn_->is_claimed = true;
+    std::call_once(turn_->once, &Lazy::run, this);
     if (!value_) {
       std::rethrow_exception(problem_);
     }
@@ -40,6 +46,12 @@ class Lazy {
   }
 
  private:
+  /// An idle thread may come to this long after the value has gone.
+  struct Turn {
+    std::once_flag once;
+    std::atomic<bool> is_claimed = false;  ///< So that it need not wait for another.
+  };
+
   void run() const noexcept {
     try {
       value_.emplace(make_());
@@ -49,7 +61,7 @@ class Lazy {
   }
 
   std::function<Value()> make_;
-  std::shared_ptr<std::once_flag> once_ = std::make_shared<std::once_flag>();
+  std::shared_ptr<Turn> turn_ = std::make_shared<Turn>();
   mutable std::optional<Value> value_;
   mutable std::exception_ptr problem_;
 };

@@ -63,8 +63,10 @@ class CpuBackend final : public Backend {
     host().share(row_count(job.size), [&](Range rows) { simd_.features.sample(job, rows); }, 16);
   }
   std::int64_t scatter(const ScatterFeaturesJob& job) override {
-    host().share(
-        job.places.count(), [&](Range places) { simd_.features.scatter(job, places); }, 512);
+    constexpr std::int64_t kLength = 512;
+    const std::int64_t count = job.places.count();
+    host().each(divide_up(count, kLength),
+                [&](std::int64_t i) { simd_.features.scatter(job, piece(i, kLength, count)); });
     const auto is_empty = [](const FeaturePoint& point) { return point.q[kEnergy] == 0; };
     return std::remove_if(job.out, job.out + job.places.count(), is_empty) - job.out;
   }
@@ -151,6 +153,7 @@ class CpuBackend final : public Backend {
   Histograms histograms(const PatchSet& set, std::span<PatchPose> poses) override {
     Histograms made{std::vector<std::uint64_t>(poses.size() * kHistogramCells),
                     allocate<PatchSamples>(std::ssize(poses) * set.count)};
+    std::ranges::for_each(poses, [](PatchPose& pose) { pose.kept = nullptr; });
     // Counts are whole numbers, so how they are shared out changes nothing.
     const std::int64_t chunk = std::clamp<std::int64_t>(set.count / threads_ / 3, 128, 1024);
     const std::int64_t chunks = divide_up(set.count, chunk);

@@ -168,7 +168,7 @@ std::unique_ptr<Backend> make_cuda_backend(int index, int threads) {
   if (const int count = cuda::device_count(); index < 0 || index >= count) {
     throw std::runtime_error("the GPUs here are numbered 0 to " + std::to_string(count - 1));
   }
-  return std::make_unique<cuda::CudaBackend>(index, HostThreads(threads));
+  return std::make_unique<cuda::CudaBackend>(index, HostThreads(threads, kGpuCallers));
 }
 
 }  // namespace ninefold

@@ -35,8 +35,9 @@ class DeviceScope {
   CUcontext previous_ = nullptr;
 };
 
-/// One GPU's stream and memory. All threads queue their work on the one stream, so a buffer may be
-/// dropped, and used again, as soon as its last kernel has been launched.
+/// One GPU's stream and memory. All threads queue their work on the one stream, but for what they
+/// wait for in a lane. So a buffer may be dropped, and used again, as soon as its last kernel has
+/// been launched.
 class Context : public std::enable_shared_from_this<Context> {
  public:
   Context(int device, const HostThreads& host);
@@ -110,7 +111,7 @@ class Context : public std::enable_shared_from_this<Context> {
   std::optional<Staging> staging_;
   std::optional<Arena> arena_;  ///< Our own, since some virtual GPUs have no memory pools.
   std::optional<LanePool> lanes_;
-  std::atomic<std::uint64_t> queued_ = 0;         ///< How often the stream has been given work.
+  std::atomic<std::uint64_t> queued_ = 1;         ///< How often the stream has been given work.
   std::atomic<std::size_t> unclaimed_bytes_ = 0;  ///< When the arena last grew.
 };
 

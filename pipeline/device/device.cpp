@@ -59,7 +59,7 @@ bool is_gpu(const Backend& backend) { return backend.is_gpu(); }
 
 std::shared_ptr<Backend> sibling_of(const Backend& backend) { return backend.sibling(); }
 
-int callers_at_once(const Backend& backend) { return backend.is_gpu() ? 6 : 1; }
+int callers_at_once(const Backend& backend) { return backend.is_gpu() ? kGpuCallers : 1; }
 
 void on_threads_of(const Backend& backend, const std::function<void()>& task) {
   // Threads that other callers share may have no room for this one.

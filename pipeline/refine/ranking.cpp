@@ -11,7 +11,8 @@
 namespace ninefold {
 namespace {
 
-/// Smooth patches correlate by chance, and misplacing them measures that on the scans themselves.
+/// Sets the correlation, and a serious finalist's rise. Smooth patches correlate by chance, and
+/// misplacing them measures that on the scans themselves.
 void measure_correlation(Finalist& finalist, bool is_serious) {
   const Pairing& pairing = finalist.pairing;
   const double away_mm = std::max(3 * finalist.level->step_mm(), 0.12 * pairing.placed_radius_mm());

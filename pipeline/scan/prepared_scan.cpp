@@ -1,6 +1,7 @@
 #include "pipeline/scan/prepared_scan.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
 #include "ninefold/error.h"
@@ -35,6 +36,11 @@ PreparedScan::PreparedScan(Backend& backend, Scan scan) : scan_(std::move(scan))
   }
   unmasked_radius_mm_ =
       is_masked ? measure_anatomy({scan_.image}, host).radius_mm : anatomy_.radius_mm;
+}
+
+std::uint64_t PreparedScan::next_serial() {
+  static std::atomic<std::uint64_t> count = 0;
+  return ++count;
 }
 
 bool PreparedScan::mask_surround(const HostThreads& host, const PreparedScan& whole) {

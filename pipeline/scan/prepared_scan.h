@@ -30,6 +30,8 @@ class PreparedScan {
   /// The scan masked to a region, all of which is its foreground. Null if that leaves nothing.
   [[nodiscard]] std::unique_ptr<const PreparedScan> part(Backend& backend,
                                                          const Image& region) const;
+  /// No other scan of this process has had it, though one may have had its address.
+  [[nodiscard]] std::uint64_t serial() const { return serial_; }
   /// The radius of the foreground, whatever any mask leaves of it.
   [[nodiscard]] double unmasked_radius_mm() const { return unmasked_radius_mm_; }
 
@@ -38,6 +40,9 @@ class PreparedScan {
   /// False if that would leave nothing to align.
   bool mask_surround(const HostThreads& host, const PreparedScan& whole);
 
+  static std::uint64_t next_serial();
+
+  std::uint64_t serial_ = next_serial();
   Scan scan_;
   Anatomy anatomy_;
   double unmasked_radius_mm_ = 0;

@@ -106,7 +106,7 @@ WorkingFeatures FeatureCache::operator()(const PreparedScan& scan, IndexBox regi
   constexpr std::int64_t kMostVoxels = 2'000'000;  // Holds the finer levels of two heads.
   std::unique_lock lock(mutex_);
   const auto known = std::ranges::find_if(entries_, [&](const Entry& entry) {
-    return entry.scan == &scan && entry.detail == detail && entry.step_mm == step_mm &&
+    return entry.scan == scan.serial() && entry.detail == detail && entry.step_mm == step_mm &&
            entry.region.isApprox(region, 0);
   });
   if (known != entries_.end()) {
@@ -119,14 +119,21 @@ WorkingFeatures FeatureCache::operator()(const PreparedScan& scan, IndexBox regi
     for (; voxels > kMostVoxels; entries_.erase(entries_.begin())) {
       voxels -= entries_.front().voxels;
     }
-    entries_.push_back({&scan, region, step_mm, detail,
+    entries_.push_back({scan.serial(), region, step_mm, detail,
                         std::make_shared<const Lazy<WorkingFeatures>>([=, this, &scan] {
                           return orientation_features(*backend_, scan, region, step_mm, detail);
                         })});
   }
   const auto wanted = entries_.back().features;
   lock.unlock();
-  WorkingFeatures made = wanted->get();
+  WorkingFeatures made;
+  try {
+    made = wanted->get();
+  } catch (...) {  // Memory may be free again when they are next wanted.
+    lock.lock();
+    std::erase_if(entries_, [&](const Entry& entry) { return entry.features == wanted; });
+    throw;
+  }
   lock.lock();
   for (Entry& entry : entries_) {
     entry.voxels = entry.features == wanted ? made.features.size : entry.voxels;

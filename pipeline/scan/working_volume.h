@@ -56,7 +56,7 @@ class FeatureCache {
 
  private:
   struct Entry {
-    const PreparedScan* scan = nullptr;
+    std::uint64_t scan = 0;
     IndexBox region;
     double step_mm = 0;
     Detail detail = Detail::plain;

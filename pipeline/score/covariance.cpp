@@ -100,7 +100,7 @@ Matrix9 pose_covariance(const PoseSpace& space, const IntensityLevel& level, con
   Vector9 bends = spectrum.values;
   // A rough score may be flat or hollow nearby, and still fall further out.
   if ((bends.array() > 30 * flattest).count() < std::lround(keep.trace())) {
-    bends = bends.cwiseMax((axes.transpose() * freed(bend_within(5 * kNear)) * axes).diagonal());
+    bends = bends.cwiseMax((axes.transpose() * freed(bend_within(2.5)) * axes).diagonal());
   }
   const Matrix9 response =
       keep * axes * bends.cwiseMax(flattest).cwiseInverse().asDiagonal() * axes.transpose() * keep;

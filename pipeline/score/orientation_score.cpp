@@ -108,7 +108,7 @@ WorkingFeatures other_features(Run& run, const Pairing& pairing, double step_mm,
                           step, detail);
   }
   return orientation_features(run.backend(), *pairing.other,
-                              pairing.reached_by(std::vector{Candidate{near, 0}}, 3 * step), step,
+                              around(*pairing.other, pairing.covered_at(near), 3 * step), step,
                               detail);
 }
 

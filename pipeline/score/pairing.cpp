@@ -131,6 +131,18 @@ IndexBox Pairing::reached_by(std::span<const Candidate> candidates, double margi
   return around(*other, reached, margin_mm);
 }
 
+IndexBox Pairing::covered_at(const Pose& pose) const {
+  const Affine map = other_from_probe(pose);
+  if (!probe->anatomy().bounds.contains(probe_bounds)) {  // Then more than the foreground counts.
+    return placed(map, probe_bounds);
+  }
+  IndexBox covered;
+  for (const Float3 point : probe->anatomy().foreground) {
+    covered.extend(map * widen(point));
+  }
+  return covered;
+}
+
 Pairing make_pairing(const PreparedScan& fixed, const PreparedScan& moving, const Bounds& bounds,
                      double log_size) {
   const Frame frame = frame_of(fixed.grid(), moving.grid(), bounds.scale_axes);

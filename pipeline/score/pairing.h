@@ -46,6 +46,8 @@ struct Pairing {
   [[nodiscard]] Affine other_from_probe(const Pose& pose) const;
   /// The part of the other scan that these poses put the probe in, with a margin.
   [[nodiscard]] IndexBox reached_by(std::span<const Candidate> candidates, double margin_mm) const;
+  /// The same without a margin, or the empty corners, which are most of a turned box.
+  [[nodiscard]] IndexBox covered_at(const Pose& pose) const;
 };
 
 Pairing make_pairing(const PreparedScan& fixed, const PreparedScan& moving, const Bounds& bounds,

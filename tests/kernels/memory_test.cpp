@@ -1,5 +1,6 @@
 #include <atomic>
 #include <set>
+#include <thread>
 #include <utility>
 
 #include "kernels/arena.h"
@@ -90,19 +91,20 @@ TEST(Narrowing, TakesOnlyWhatComesBackTheSame) {
   EXPECT_EQ(out, (std::array<std::int16_t, 3>{0, 7, -32768}));
 }
 
-TEST(CpuMemory, KeepsOneBlockOnlyOnceItHasBeenUsedTwice) {
+TEST(CpuMemory, GivesALaterPieceOfWorkTheBlockThatItKept) {
   cpu::Memory memory;
-  const auto first_byte = [&](char next) {
+  const auto buffer = [&] {
     const std::shared_ptr<void> work = memory.reusing();
-    const auto bytes = std::static_pointer_cast<char>(memory.allocate(4 << 20));
-    return std::exchange(*bytes, next);
+    return std::static_pointer_cast<char>(memory.allocate(4 << 20));
   };
-  first_byte('a');
-  EXPECT_NE(first_byte('b'), 'a');
-  EXPECT_EQ(first_byte('c'), 'b');
+  buffer();
+  *buffer() = 'a';
+  const std::shared_ptr<char> kept = buffer();
+  EXPECT_EQ(*kept, 'a');
+  EXPECT_NE(buffer(), kept);
 }
 
-TEST(Lazy, IsMadeOnceWhoeverAsksAndNeverUnasked) {
+TEST(Lazy, IsMadeOnceWhoeverAsksAndByNoThreadUnlessOneIsGiven) {
   const HostThreads host(4);
   std::atomic<int> made = 0;
   const Lazy<int> value([&] { return ++made; }, &host);
@@ -113,6 +115,28 @@ TEST(Lazy, IsMadeOnceWhoeverAsksAndNeverUnasked) {
   EXPECT_EQ(made, 1);
   const Lazy<int> broken([]() -> int { throw std::range_error("no"); }, &host);
   EXPECT_THROW(std::ignore = broken.get(), std::range_error);
+}
+
+TEST(Lazy, NeitherHangsNorOutlivesItselfAmongMoreCallersThanThreads) {
+  const HostThreads host(2);
+  const auto call = [&] {
+    for (int round = 0; round < 300; ++round) {
+      std::atomic<int> count = 0;
+      const auto add = [&] {
+        host.each(8, [&](std::int64_t) { ++count; });
+        return count.load();
+      };
+      const Lazy<int> first(add, &host);
+      int last = 0;
+      {
+        const Lazy<int> dropped([&] { return last = first.get(); }, &host);
+        EXPECT_EQ(first.get(), 8);
+      }
+      EXPECT_TRUE(last == 0 || last == 8);
+    }
+  };
+  std::vector<std::jthread> callers(6);
+  std::ranges::generate(callers, [&] { return std::jthread(call); });
 }
 
 TEST(HostThreads, FinishEveryTaskAndThrowTheFirstInTheList) {

@@ -1,4 +1,5 @@
 #include <numeric>
+#include <thread>
 
 #include "tests/support/reference.h"
 #include "transforms/rotation.h"
@@ -281,11 +282,13 @@ TEST_P(Sums, APoseScoresTheSameAloneInACrowdAndBesideOtherThreads) {
   const std::vector<std::uint64_t> counts = counts_of(job.set, one);
   std::vector<PatchPose> crowd(150);
   crowd.back() = one.front();
-  backend().host().each(4, [&](std::int64_t) {
+  const auto check = [&] {
     EXPECT_EQ(total({backend().sum(job, crowd).back()}), alone);
     const std::vector<std::uint64_t> all = counts_of(job.set, crowd);
     EXPECT_TRUE(std::ranges::equal(std::span(all).last(kHistogramCells), counts));
-  });
+  };
+  std::vector<std::jthread> callers(14);  // More than a GPU has lanes.
+  std::ranges::generate(callers, [&] { return std::jthread(check); });
 }
 
 TEST_P(Sums, KeptSamplesChangeNoScore) {
@@ -295,10 +298,15 @@ TEST_P(Sums, KeptSamplesChangeNoScore) {
   const Histograms kept = backend().histograms(set, poses);
   EXPECT_EQ(poses[1].kept == nullptr, is_gpu());
   const CorrelationJob job{set, 1e-4F, 0.85F};
-  const auto [score, slope] = total(backend().sum(job, std::span(fresh).subspan(1)));
-  const auto [kept_score, kept_slope] = total(backend().sum(job, std::span(poses).subspan(1)));
-  EXPECT_NEAR(kept_score / score, 1, 1e-6);
-  EXPECT_TRUE(kept_slope.isApprox(slope, 1e-6));
+  std::vector<HistogramSlopeJob::Pose> both{{fresh[1], {}}, {poses[1], {}}};
+  std::ranges::copy(random_values(kHistogramCells, 5), both[0].by_count.begin());
+  both[1].by_count = both[0].by_count;
+  const auto sums = backend().sum(HistogramSlopeJob{job}, both);
+  EXPECT_NEAR(sums[1].correlation.score / sums[0].correlation.score, 1, 1e-6);
+  for (const auto part :
+       {&HistogramSlopeJob::Sums::correlation, &HistogramSlopeJob::Sums::histogram}) {
+    EXPECT_TRUE(total({sums[1].*part}).second.isApprox(total({sums[0].*part}).second, 1e-6));
+  }
 }
 
 }  // namespace

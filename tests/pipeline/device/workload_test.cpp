@@ -12,8 +12,8 @@ constexpr std::int64_t kHead = 8'000'000;  // Voxels at 1 mm.
 
 TEST(Workload, APairRepaysAGpuOnlyOnFewCores) {
   const Workload pair = pair_workload({}, kHead, kHead);
-  EXPECT_TRUE(repays_gpu(pair, 2));
-  EXPECT_FALSE(repays_gpu(pair, 4));
+  EXPECT_TRUE(repays_gpu(pair, 1));
+  EXPECT_FALSE(repays_gpu(pair, 2));
   EXPECT_FALSE(repays_gpu(pair, 16));
   EXPECT_FALSE(repays_gpu(
       pair_workload({.model = {}, .search = {.local = true, .grid = {}}}, kHead, kHead), 2));

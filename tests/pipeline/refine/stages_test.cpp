@@ -109,15 +109,25 @@ TEST_P(Stages, ARigidFitHasACovariance) {
   EXPECT_TRUE(covariance.bottomRows<3>().isZero(1e-15));
 }
 
-TEST_P(Stages, ThreeShiftsGiveTheCovarianceThatNineNudgesDo) {
+TEST_P(Stages, ThreeShiftsGiveTheCurvatureByAllTwelveEntries) {
+  constexpr double kNudgeMm = 0.05;
   const Finalist fit = ranked({{truth_, 10}}).front();
-  const Matrix9 shifted = pose_covariance(pairing_.space, *fit.level, fit.pose);
-  const Matrix9 nudged =
-      pose_covariance(pairing_.space, *fit.level, fit.pose, fit.level->objective());
-  for (int i = 0; i < 9;
-       ++i) {  // A nudge moves the outer patches further, where the peak is flatter.
-    EXPECT_NEAR(std::sqrt(shifted(i, i) / nudged(i, i)), 1, 0.35) << i;
+  const Trial at = trial_at(pairing_.space, fit.pose);
+  Eigen::Vector<double, 12> per_mm = Eigen::Vector<double, 12>::Ones();
+  per_mm.head<9>() /= pairing_.radius_mm();
+  Eigen::Matrix<double, 12, 12> expected;
+  for (int i = 0; i < 12; ++i) {
+    std::vector<Trial> both(2, at);
+    both[0].placement.other_from_point(i % 3, i / 3) -= kNudgeMm * per_mm[i];
+    both[1].placement.other_from_point(i % 3, i / 3) += kNudgeMm * per_mm[i];
+    const std::vector<PlacedScore> scores = fit.level->objective()(both);
+    expected.col(i) = (scores[0].by_affine - scores[1].by_affine).reshaped().cwiseProduct(per_mm) /
+                      (2 * kNudgeMm);
   }
+  const Eigen::Matrix<double, 12, 12> found =
+      fit.level->correlation_curvature(at, kNudgeMm)
+          .cwiseProduct(per_mm.lazyProduct(per_mm.transpose()));
+  EXPECT_LT((found - expected).norm(), 0.1 * expected.norm());
 }
 
 TEST_P(Stages, NeighbourhoodsAddUpToTheScore) {
