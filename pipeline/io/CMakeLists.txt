@@ -17,7 +17,7 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(common base/buffers.cpp base/input_stream.cpp base/text.cpp base/voxels.cpp)
 add_library(ninefold_io_common STATIC ${common})
 target_link_libraries(ninefold_io_common
-  PUBLIC ninefold_notes TBB::tbb PRIVATE Boost::headers simdutf::simdutf zlib-ng::zlib)
+  PUBLIC ninefold_notes TBB::tbb PRIVATE Boost::headers simdutf::simdutf ${ISAL_LIBRARY})
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
   *.cpp base/*.cpp dicom/*.cpp image/*.cpp transform/*.cpp)

@@ -5,7 +5,7 @@ if(NINEFOLD_FUZZ)
   find_package(Iconv REQUIRED)
   find_package(ITK 5.4 REQUIRED COMPONENTS ITKGDCM)
   find_package(simdutf REQUIRED)
-  find_package(zlib-ng REQUIRED CONFIG)
+  find_library(ISAL_LIBRARY isal REQUIRED)
 
   # The readers, which follow the name, are compiled again so that nothing else needs the sanitizers.
   function(ninefold_add_fuzzer name)
@@ -20,7 +20,7 @@ if(NINEFOLD_FUZZ)
       NINEFOLD_VERSION="${PROJECT_VERSION}")
     target_link_options(${name} PRIVATE ${sanitizers})
     target_link_libraries(${name} PRIVATE
-      ninefold_notes Boost::headers simdutf::simdutf TBB::tbb zlib-ng::zlib ${CMAKE_DL_LIBS})
+      ninefold_notes Boost::headers simdutf::simdutf TBB::tbb ${ISAL_LIBRARY} ${CMAKE_DL_LIBS})
     set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   endfunction()
 

@@ -1,16 +1,14 @@
 #include "pipeline/io/base/input_stream.h"
 
-#include <zlib-ng.h>
+#include <isa-l/igzip_lib.h>
 
 #include <algorithm>
 #include <array>
 #include <limits>
-#include <new>
 
 #include "pipeline/io/base/refuse.h"
 #include "pipeline/io/base/text.h"
 #include "pipeline/io/base/voxels.h"
-#include "transforms/formatted.h"
 
 namespace ninefold::io {
 namespace {
@@ -31,10 +29,34 @@ bool starts_as_gzip(std::istream& in) {
   return is_gzip;
 }
 
-void InputStream::EndInflate::operator()(zng_stream_s* stream) const {
-  zng_inflateEnd(stream);
-  std::default_delete<zng_stream>()(stream);
-}
+/// For one member of the file. ISA-L is a third faster than zlib-ng on Intel's servers.
+struct InputStream::Inflater : inflate_state {
+  isal_gzip_header header{};  ///< Kept here, since it may lie across two reads.
+  bool is_in_header = true;
+
+  explicit Inflater(bool is_gzip) : inflate_state() {
+    isal_inflate_init(this);
+    begin_member(is_gzip);
+  }
+  void begin_member(bool is_gzip) {
+    isal_inflate_reset(this);
+    isal_gzip_header_init(&header);
+    crc_flag = is_gzip ? ISAL_GZIP_NO_HDR_VER : ISAL_ZLIB;
+    is_in_header = is_gzip;
+  }
+  [[nodiscard]] bool has_ended() const { return block_state == ISAL_BLOCK_FINISH; }
+
+  /// Takes what it can of the input. Errors are negative.
+  int advance() {
+    if (is_in_header) {
+      const int status = isal_read_gzip_header(this, &header);
+      if (is_in_header = status != ISAL_DECOMP_OK; is_in_header) {
+        return status;
+      }
+    }
+    return isal_inflate(this);
+  }
+};
 
 InputStream::InputStream(const std::filesystem::path& path, Coding coding, std::int64_t offset)
     : path_(path) {
@@ -44,15 +66,7 @@ InputStream::InputStream(const std::filesystem::path& path, Coding coding, std::
     file_.seekg(offset);
   }
   if (coding == Coding::deflate) {
-    start_inflating();
-  }
-}
-
-void InputStream::start_inflating() {
-  constexpr int kGzipOrZlib = 32;
-  stream_.reset(std::make_unique<zng_stream>().release());
-  if (zng_inflateInit2(stream_.get(), MAX_WBITS + kGzipOrZlib) != Z_OK) {
-    throw std::bad_alloc();
+    stream_ = std::make_shared<Inflater>(starts_as_gzip(file_));
   }
 }
 
@@ -64,7 +78,7 @@ InputStream::Coding InputStream::coding_of(const std::filesystem::path& path) {
 std::string InputStream::unpacked_start(const std::filesystem::path& path, std::size_t limit) {
   InputStream stream(path, Coding::raw);
   if (starts_as_gzip(stream.file_)) {
-    stream.start_inflating();
+    stream.stream_ = std::make_shared<Inflater>(true);
   }
   std::string bytes;
   for (bool more = true; more && bytes.size() < limit;) {
@@ -97,25 +111,25 @@ std::size_t InputStream::read(std::span<std::byte> out) {
   std::size_t filled = 0;
   while (filled < out.size()) {
     const bool more_input = refill();
-    if (member_ended_) {  // Another member may follow, as bgzip writes them, or mere padding.
+    if (stream_
+            ->has_ended()) {  // Another member may follow, as bgzip writes them, or mere padding.
       if (!more_input || *stream_->next_in != kGzipFirstByte) {
         break;
       }
-      zng_inflateReset(stream_.get());
+      stream_->begin_member(true);
     }
     const auto room = static_cast<std::uint32_t>(
         std::min<std::size_t>(out.size() - filled, std::numeric_limits<std::uint32_t>::max()));
     stream_->next_out = reinterpret_cast<std::uint8_t*>(out.subspan(filled).data());
     stream_->avail_out = room;
-    const int status = zng_inflate(stream_.get(), Z_NO_FLUSH);
-    filled += room - stream_->avail_out;
-    member_ended_ = status == Z_STREAM_END;
-    if (status == Z_BUF_ERROR) {
-      break;
+    if (const int status = stream_->advance(); status < 0 || status == ISAL_NEED_DICT) {
+      refuse_damaged(path_, status == ISAL_INCORRECT_CHECKSUM
+                                ? "its compressed data are corrupt, and fail their checksum"
+                                : "its compressed data are corrupt");
     }
-    if (status != Z_OK && !member_ended_) {
-      refuse_damaged(path_, formatted("its compressed data are corrupt ({})",
-                                      stream_->msg != nullptr ? stream_->msg : "bad stream"));
+    filled += room - stream_->avail_out;
+    if (!more_input && stream_->avail_out == room) {
+      break;
     }
   }
   return filled;
@@ -136,7 +150,7 @@ void InputStream::skip(std::int64_t count) {
 void InputStream::finish() {
   if (stream_) {
     skip(std::numeric_limits<std::int64_t>::max());
-    if (!member_ended_) {
+    if (!stream_->has_ended()) {
       refuse_damaged(path_, "it is truncated before its checksum");
     }
   }

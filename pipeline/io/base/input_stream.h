@@ -9,8 +9,6 @@
 #include <string>
 #include <vector>
 
-struct zng_stream_s;
-
 namespace ninefold::io {
 
 /// It takes nothing from the stream.
@@ -36,17 +34,13 @@ class InputStream {
   void finish();
 
  private:
-  struct EndInflate {
-    void operator()(zng_stream_s* stream) const;
-  };
-  void start_inflating();
+  struct Inflater;
   bool refill();
 
   std::filesystem::path path_;
   std::ifstream file_;
-  std::unique_ptr<zng_stream_s, EndInflate> stream_;
+  std::shared_ptr<Inflater> stream_;
   std::vector<std::byte> buffer_;
-  bool member_ended_ = false;
 };
 
 }  // namespace ninefold::io
