@@ -29,7 +29,7 @@ class Run {
   /// The value of `task(run)`, which needs nothing from the stages to come. If it is likely to be
   /// wanted and there is room, another thread begins on it now.
   template <class Task>
-  auto aside(Task task, bool is_likely = true) {
+  auto aside(const Task& task, bool is_likely = true) {
     return Lazy<decltype(task(*this))>(
         [this, task] {
           const Monitor monitor = quiet();

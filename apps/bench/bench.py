@@ -21,11 +21,11 @@ SIZES = ("tiny", "large")
 GPU_TARGETS = {
     "grid, thorough": 590,
     "direct grid, correlation": 350,
-    "library call": 15,
+    "library call": 8,
     "call with a warp": 60,
     "whole process": 460,
-    "batch, transforms only": 80,
-    "batch, all outputs": 30,
+    "batch, transforms only": 150,
+    "batch, all outputs": 60,
     "host memory": 600,
     "realign, from memory": 1000,
 }

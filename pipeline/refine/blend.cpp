@@ -62,6 +62,7 @@ Objective Blend::on(Run& run, const Pairing& pairing, const IntensityLevel& leve
         backend.overlap([&] { patches = level.scores(trials, scorer); },
                         [&] { turned = edges ? edges(trials) : turned; });
         std::vector<Terms> terms;
+        terms.reserve(trials.size());
         for (std::size_t i = 0; i < trials.size(); ++i) {
           terms.push_back({patches[i][0], patches[i][1], turned[i]});
         }
