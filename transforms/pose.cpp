@@ -151,7 +151,8 @@ Pose PoseSpace::starting_pose() const { return confined(pose_of(compose(start, f
 
 Pose PoseSpace::confined(Pose pose) const {
   if (freedom.one_scale) {
-    pose.log_scale = free_steps().block<3, 3>(6, 6) * pose.log_scale;
+    const Vector3 fitted = ones_where(freedom.scale);
+    pose.log_scale.setConstant(fitted.dot(pose.log_scale) / std::max(fitted.sum(), 1.0));
   }
   for (int i = 0; i < 3; ++i) {
     pose.log_scale[i] = freedom.scale[i] ? std::clamp(pose.log_scale[i], freedom.min_log_scale,
