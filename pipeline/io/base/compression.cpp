@@ -1,6 +1,5 @@
 #include "pipeline/io/base/compression.h"
 
-#include <isa-l/igzip_lib.h>
 #include <oneapi/tbb/parallel_pipeline.h>
 #include <oneapi/tbb/task_arena.h>
 #include <zlib-ng.h>
@@ -12,6 +11,7 @@
 #include <string>
 #include <utility>
 #include <vector>
+#include "pipeline/io/base/isal.h"
 
 namespace ninefold::io {
 namespace {
@@ -40,7 +40,7 @@ std::string deflated(std::string_view bytes) {
   stream->avail_in = static_cast<std::uint32_t>(bytes.size());
   stream->next_out = reinterpret_cast<std::uint8_t*>(packed.data());
   stream->avail_out = static_cast<std::uint32_t>(packed.size());
-  if (isal_deflate_stateless(stream.get()) != COMP_OK) {
+  if (after_isal(isal_deflate_stateless(stream.get())) != COMP_OK) {
     throw std::runtime_error("compression failed");
   }
   packed.resize(stream->total_out);

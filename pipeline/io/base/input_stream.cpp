@@ -1,11 +1,10 @@
 #include "pipeline/io/base/input_stream.h"
 
-#include <isa-l/igzip_lib.h>
-
 #include <algorithm>
 #include <array>
 #include <limits>
 
+#include "pipeline/io/base/isal.h"
 #include "pipeline/io/base/refuse.h"
 #include "pipeline/io/base/text.h"
 #include "pipeline/io/base/voxels.h"
@@ -122,7 +121,7 @@ std::size_t InputStream::read(std::span<std::byte> out) {
         std::min<std::size_t>(out.size() - filled, std::numeric_limits<std::uint32_t>::max()));
     stream_->next_out = reinterpret_cast<std::uint8_t*>(out.subspan(filled).data());
     stream_->avail_out = room;
-    if (const int status = stream_->advance(); status < 0 || status == ISAL_NEED_DICT) {
+    if (const int status = after_isal(stream_->advance()); status < 0 || status == ISAL_NEED_DICT) {
       refuse_damaged(path_, status == ISAL_INCORRECT_CHECKSUM
                                 ? "its compressed data are corrupt, and fail their checksum"
                                 : "its compressed data are corrupt");
