@@ -11,6 +11,7 @@
 #include <string>
 #include <utility>
 #include <vector>
+
 #include "pipeline/io/base/isal.h"
 
 namespace ninefold::io {

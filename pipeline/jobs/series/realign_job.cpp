@@ -130,10 +130,14 @@ void SeriesRun::estimate(Backend& backend) {
     std::int64_t index = 0;
     std::optional<Image> image;
   } brightest;
+  std::vector<bool> is_weighed(header.frames);
   Series series = series_;
   series.frame = [&](std::int64_t index) {
     Image image = setup_.as_image(frames_(index));
-    masses_[index] = mass_of(image);
+    if (!is_weighed[index]) {  // Those of the reference come twice.
+      masses_[index] = mass_of(image);
+      is_weighed[index] = true;
+    }
     if (frame_->wants("report") && masses_[index].total > brightest.mass) {
       brightest = {masses_[index].total, index, image};
     }
