@@ -53,7 +53,7 @@ class Runner::HeldScan {
   std::shared_ptr<Reading> latest_;
 };
 
-Runner::Runner(Devices& devices) : devices_(&devices), buffers_(io::reusing_buffers()) {
+Runner::Runner(Devices& devices) : devices_(&devices) {
   const Devices::Backends& backends = devices.open();
   lanes_ = std::clamp<std::size_t>(
       devices.threads(), backends.size(),
@@ -109,6 +109,7 @@ FinishedJob Runner::run(const jobs::RegisterJob& job, jobs::JobFrame& frame) {
 }
 
 void Runner::for_each(std::size_t count, const std::function<void(std::size_t)>& task) const {
+  const std::shared_ptr<void> reusing = io::reusing_buffers();
   std::atomic<std::size_t> next = 0;
   const auto lane = [&] {
     try {

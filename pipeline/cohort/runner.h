@@ -43,7 +43,6 @@ class Runner {
   /// Those in use have another owner.
   std::multimap<const Backend*, std::shared_ptr<Backend>> queues_;
   Devices* devices_;
-  std::shared_ptr<void> buffers_;
   std::size_t lanes_ = 1;
   std::mutex mutex_;
   Shelf fixed_shelf_;  ///< The latest first.

@@ -83,6 +83,13 @@ def test_a_gradient_table_is_read_however_it_was_saved(ninefold, text):
     assert Path("o.bval").read_text() == BVAL
 
 
+def test_a_name_through_a_missing_folder_replaces_no_input(refused):
+    before = Path(save_series()).read_bytes()
+    command = "apply", "dwi.nii.gz", "--header-only", "-o", "missing/../dwi.nii.gz"
+    assert "its folder does not exist" in refused(*command)
+    assert Path("dwi.nii.gz").read_bytes() == before
+
+
 def test_gradient_tables_fit_the_frames_and_replace_no_others(ninefold, refused):
     command = "apply", save_series(), "-r", "dwi.nii.gz", "-o"
     assert "would replace the input" in refused(*command, "dwi.nii")

@@ -251,6 +251,11 @@ OutputFile::OutputFile(fs::path path, OutputSet* set) : path_(std::move(path)), 
   if (fs::exists(old) ? access(path_.c_str(), W_OK) != 0 : errno == ENAMETOOLONG) {
     refuse(path_, "cannot be written: {}", std::generic_category().message(errno));
   }
+  // The target of missing/../scan.nii is a file that no check of that name has seen.
+  if (!fs::exists(old) && !fs::exists(fs::absolute(path_).parent_path(), error)) {
+    errno = ENOENT;
+    fail_to_create(path_);
+  }
   if (is_stream(path_)) {
     descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
   } else {
