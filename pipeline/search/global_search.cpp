@@ -137,7 +137,7 @@ GridPeaks search_grid(Run& run, const Pairing& pairing, const GridPlan& plan,
   // many mostly come of a wrong voxel size, where no number of peaks would help.
   const double places = static_cast<double>(plan.shape.translation_count()) /
                         std::pow(pairing.radius_mm() / plan.step_mm, 3);
-  const double most = plan.part || places > 2500 ? 1.5 : 4;
+  const double most = plan.part || places > 2500 ? 1 : 4;
   const int count = static_cast<int>(schedule.density.peaks * std::clamp(places / 30, 1.0, most));
   const PoseSpace& space = pairing.space;
   PeakSearch search{
